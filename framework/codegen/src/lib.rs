@@ -1,0 +1,1 @@
+//! Lagotto's back end: graphs to machine code through Cranelift.

@@ -1,0 +1,1 @@
+//! Lagotto's partial evaluator and optimization passes.

@@ -1,0 +1,1 @@
+//! Lagotto's collector and the stacks it scans.

@@ -1,0 +1,1 @@
+//! Lagotto's graph IR, its verifier and its text form.

@@ -1,0 +1,1 @@
+//! Write a tree interpreter, get an optimizing compiler.

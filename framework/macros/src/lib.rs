@@ -1,0 +1,1 @@
+//! Lagotto's attributes and derives.

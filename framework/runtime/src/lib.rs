@@ -1,0 +1,1 @@
+//! Lagotto's runtime: frames, calls, profiles, assumptions, shapes and tiers.

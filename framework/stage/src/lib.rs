@@ -1,0 +1,1 @@
+//! Staged Rust as data: type layouts, templates and their interpreter.

@@ -1,0 +1,1 @@
+//! Lagotto's command line and test kit.
