@@ -1,1 +1,19 @@
 //! Lagotto's graph IR, its verifier and its text form.
+//!
+//! The graph is SSA over untyped 64-bit words. Control and effects are ordered in blocks; pure
+//! nodes float, are value-numbered as they are made, and get a place only when the graph is
+//! scheduled. [`machine`] is the contract between generated code and the runtime.
+
+#![forbid(unsafe_code)]
+
+mod cfg;
+mod graph;
+pub mod machine;
+mod node;
+mod op;
+mod simplify;
+
+pub use cfg::{Cfg, Loop};
+pub use graph::{Block, BlockData, Graph, Signature, State, StateData, Terminator, Value};
+pub use node::{Alias, Cause, Effects, Native, Node, Object, Place, Reason};
+pub use op::{BinaryOp, DivideOp, FloatBinaryOp, FloatUnaryOp, Precision, UnaryOp, Width};
