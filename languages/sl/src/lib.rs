@@ -1,1 +1,3 @@
 //! SimpleLanguage on Lagotto.
+
+pub mod syntax;
