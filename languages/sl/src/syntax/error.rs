@@ -77,7 +77,8 @@ fn describe(terminals: &[String]) -> String {
     let has = |name: &str| terminals.iter().any(|terminal| terminal.trim_matches('"') == name);
     let mut phrases: Vec<String> = [";", ",", ")", "]", "{", "}", "else", "function"]
         .into_iter()
-        .filter_map(|token| has(token).then(|| format!("`{token}`")))
+        .filter(|token| has(token))
+        .map(|token| format!("`{token}`"))
         .collect();
     // The first match wins: what starts an expression also starts a statement, and so on.
     let families = [("if", "a statement"), ("NUMBER", "an expression"), ("NAME", "a name")];
