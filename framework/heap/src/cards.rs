@@ -1,0 +1,91 @@
+//! The card table, which tells a minor collection where old objects may refer to young ones.
+//!
+//! A store knows only its slot's address, so the table is indexed by the address's middle bits and
+//! any address may be marked. The collector never searches the table: it looks up the cards of the
+//! blocks in use, one cache line each. Cards of other addresses stay dirty, and do no harm.
+
+use std::ops::Range;
+
+use crate::block::{BLOCK_BYTES, Block, is_marked};
+use crate::layout::{CARD_MASK, CARD_SHIFT};
+use crate::platform::Mapping;
+use crate::space::Space;
+use crate::{Ref, Tracer};
+
+const CARD_BYTES: usize = 1 << CARD_SHIFT;
+const _: () = assert!(BLOCK_BYTES / CARD_BYTES == u64::BITS as usize);
+
+pub struct Cards {
+    table: Mapping,
+    dirty: Vec<DirtyBlock>,
+}
+
+struct DirtyBlock {
+    start: usize,
+    head: Block,
+    /// One bit for each card.
+    cards: u64,
+}
+
+impl Cards {
+    pub fn new() -> Cards {
+        let table = Mapping::new(CARD_MASK + 1).expect("no address space is left for a heap");
+        Cards { table, dirty: Vec::new() }
+    }
+
+    pub fn address(&self) -> usize {
+        self.table.range().start
+    }
+
+    /// Notes the dirty cards of all blocks, and only then cleans them, as blocks may share cards.
+    pub fn clean(&mut self, space: &Space) {
+        let table = self.address();
+        let line = |start: usize| (table + ((start >> CARD_SHIFT) & CARD_MASK)) as *mut [u64; 8];
+        self.dirty.clear();
+        space.for_each_block(|start, head| {
+            // SAFETY: a block's 64 cards are aligned within the table, and the world is stopped.
+            let words = unsafe { line(start).read() };
+            if words.iter().fold(0, |any, word| any | word) != 0 {
+                // Each byte is 0 or 1; the product gathers the eight of them in its top byte.
+                let gather = |word: u64| (word.wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+                let cards = u64::from_le_bytes(words.map(gather));
+                self.dirty.push(DirtyBlock { start, head, cards });
+            }
+        });
+        for block in &self.dirty {
+            // SAFETY: as above.
+            unsafe { line(block.start).write([0; 8]) };
+        }
+    }
+
+    /// Traces the old objects on the cards that `clean` found dirty, and returns the bytes covered.
+    pub fn trace(&self, tracer: &mut Tracer) -> usize {
+        let mut bytes = 0;
+        for block in self.dirty.iter().filter(|block| block.head.info().survivors.get() > 0) {
+            let mut cards = block.cards;
+            while cards != 0 {
+                let first = cards.trailing_zeros() as usize;
+                let count = (cards >> first).trailing_ones() as usize;
+                cards &= !(u64::MAX >> (64 - count) << first);
+                let start = block.start + first * CARD_BYTES;
+                trace_marked(block.head, start..start + count * CARD_BYTES, tracer);
+                bytes += count * CARD_BYTES;
+            }
+        }
+        bytes
+    }
+}
+
+fn trace_marked(head: Block, dirty: Range<usize>, tracer: &mut Tracer) {
+    let cell_bytes = head.info().cell_bytes.get();
+    let mut cell = head.cell_at(dirty.start);
+    // A large object's only cell starts in its head block; what follows has no marks to consult.
+    while cell < dirty.end.min(head.start() + BLOCK_BYTES) {
+        if is_marked(cell) {
+            let object = Ref::from_cell(cell);
+            let payload = object.address();
+            tracer.trace(object, dirty.start.saturating_sub(payload)..dirty.end - payload);
+        }
+        cell += cell_bytes;
+    }
+}
