@@ -1,0 +1,2 @@
+// Functions are registered, but there is nothing to call.
+function helper() { println("not reached"); }

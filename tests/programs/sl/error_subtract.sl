@@ -1,0 +1,14 @@
+// Strings are never converted to numbers.
+function attempt(a, b) {
+  return a + b - b;
+}
+function main() {
+  i = 0;
+  while (i < 40) {
+    result = attempt(i, 1);
+    if (i == 39) { println(result); }
+    i = i + 1;
+  }
+  attempt("1", 2);
+  println("not reached");
+}

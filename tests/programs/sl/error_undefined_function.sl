@@ -1,0 +1,14 @@
+// An undefined function is a value. Only calling it fails.
+function attempt(f) {
+  return f(1);
+}
+function main() {
+  i = 0;
+  while (i < 40) {
+    result = attempt(isNull);
+    if (i == 39) { println(result); }
+    i = i + 1;
+  }
+  attempt(absent);
+  println("not reached");
+}
