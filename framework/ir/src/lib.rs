@@ -6,14 +6,23 @@
 
 #![forbid(unsafe_code)]
 
+mod anchors;
 mod cfg;
+mod frequency;
 mod graph;
 pub mod machine;
 mod node;
 mod op;
+mod schedule;
 mod simplify;
+mod text;
+mod verify;
 
+pub use anchors::{Anchor, Anchors};
 pub use cfg::{Cfg, Loop};
+pub use frequency::Frequencies;
 pub use graph::{Block, BlockData, Graph, Signature, State, StateData, Terminator, Value};
 pub use node::{Alias, Cause, Effects, Native, Node, Object, Place, Reason};
 pub use op::{BinaryOp, DivideOp, FloatBinaryOp, FloatUnaryOp, Precision, UnaryOp, Width};
+pub use schedule::Schedule;
+pub use verify::verify;
