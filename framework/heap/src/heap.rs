@@ -87,10 +87,8 @@ impl Heap {
     }
 
     pub fn statistics(&self) -> Statistics {
-        let allocated_bytes = self.world.with_mutators_of_this_thread(|mutators| {
-            let unreported: usize = mutators.map(|mutator| mutator.unreported_bytes()).sum();
-            self.allocated_bytes.load(Relaxed) + unreported as u64
-        });
+        let unreported = self.world.unreported_bytes_of_this_thread();
+        let allocated_bytes = self.allocated_bytes.load(Relaxed) + unreported as u64;
         Statistics { allocated_bytes, ..*self.totals.lock() }
     }
 

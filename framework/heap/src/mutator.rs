@@ -140,7 +140,7 @@ impl Mutator {
         if self.is_on_own_stack() {
             f()
         } else {
-            self.on_entry_segment(outer.state_is_running(), f)
+            self.on_entry_segment(matches!(outer, Outer::Running), f)
         }
     }
 
@@ -214,13 +214,14 @@ impl Mutator {
             self.has_stopped_world.set(true);
             let _resume = Finally(|| {
                 self.has_stopped_world.set(false);
-                self.heap.world.resume();
+                self.heap.world.resume(self);
             });
             f()
         })
     }
 
     /// Runs `f` with no collection, by this mutator or another. The heap grows instead.
+    /// A coroutine must not suspend inside `f`.
     pub fn without_collection<R>(&self, f: impl FnOnce() -> R) -> R {
         if !self.is_running() {
             return self.run(|| self.defer_collections(f));
@@ -305,7 +306,7 @@ impl Mutator {
                 world.join(|stop| stop == Stop::Collection);
                 return false;
             }
-            let _resume = Finally(|| world.resume());
+            let _resume = Finally(|| world.resume(self));
             self.collect_in_stopped_world(full)
         })
     }
@@ -411,12 +412,6 @@ enum Outer {
     Detached,
     Running,
     Blocked { published: usize, coroutine: *const Coroutine },
-}
-
-impl Outer {
-    fn state_is_running(self) -> bool {
-        matches!(self, Outer::Running)
-    }
 }
 
 /// Zeroes the stack below the caller. Later frames would inherit its stale references in the slots

@@ -97,6 +97,7 @@ impl Policy {
     pub fn record_collection(&mut self, full: bool, old_bytes: usize, root_bytes: usize) {
         let survived = old_bytes.saturating_sub(self.old_bytes);
         if full {
+            self.nursery = self.nursery.min(old_bytes.saturating_mul(4)).max(MIN_NURSERY);
             let growth = old_bytes.max(MIN_OLD_GROWTH).max(self.nursery);
             self.full_threshold = old_bytes.saturating_add(growth).min(self.limit);
             self.allocated_since_full = 0;

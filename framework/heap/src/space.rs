@@ -20,7 +20,7 @@ pub struct Space {
     /// No earlier chunk has a free block.
     first_free: usize,
     /// Lets small allocation go on for a while when the system refuses more address space.
-    reserve: Option<Mapping>,
+    reserve: Option<Chunk>,
 }
 
 struct Chunk {
@@ -44,6 +44,12 @@ fn run_mask(first: usize, blocks: usize) -> u128 {
 }
 
 impl Chunk {
+    fn map(huge_pages: bool) -> Option<Chunk> {
+        let memory = Mapping::aligned(CHUNK_BYTES, CHUNK_BYTES)?;
+        memory.use_huge_pages(huge_pages);
+        Some(Chunk { memory, huge: false, free: USABLE, resident: 0 })
+    }
+
     fn block(&self, index: usize) -> Block {
         Block::containing(self.memory.range().start + index * BLOCK_BYTES)
     }
@@ -101,7 +107,11 @@ impl Space {
             }
             taken
         } else {
-            let memory = Mapping::aligned(bytes.checked_add(TABLE_BYTES)?, CHUNK_BYTES)?;
+            let map = || Mapping::aligned(bytes.checked_add(TABLE_BYTES)?, CHUNK_BYTES);
+            let memory = map().or_else(|| {
+                self.shrink(0);
+                map()
+            })?;
             memory.use_huge_pages(true);
             let index = self.insert(Chunk { memory, huge: true, free: 0, resident: 0 });
             Taken { block: self.chunks[index].block(TABLE_BLOCKS), is_zeroed: true }
@@ -127,11 +137,15 @@ impl Space {
 
     /// Puts the reserve to use, and says whether there was one.
     pub fn spend_reserve(&mut self) -> bool {
-        self.reserve.take().map(|memory| self.add_chunk(memory)).is_some()
+        self.reserve.take().map(|chunk| self.insert(chunk)).is_some()
     }
 
     /// Gives the system back its memory, but for about `keep_bytes` of free blocks.
     pub fn shrink(&mut self, keep_bytes: usize) {
+        if self.reserve.is_none() && self.chunks.len() > SMALL_HEAP_CHUNKS {
+            let empty = self.chunks.iter().rposition(|chunk| chunk.free == USABLE);
+            self.reserve = empty.map(|index| self.chunks.remove(index));
+        }
         let mut kept = 0;
         self.chunks.retain_mut(|chunk| {
             if kept < keep_bytes {
@@ -214,18 +228,12 @@ impl Space {
         {
             return Some(taken);
         }
-        let memory = Mapping::aligned(CHUNK_BYTES, CHUNK_BYTES)?;
         let is_small = self.chunks.len() < SMALL_HEAP_CHUNKS;
-        memory.use_huge_pages(!is_small);
         if !is_small && self.reserve.is_none() {
-            self.reserve = Mapping::aligned(CHUNK_BYTES, CHUNK_BYTES);
+            self.reserve = Some(Chunk::map(false)?);
         }
-        let index = self.add_chunk(memory);
+        let index = self.insert(Chunk::map(!is_small)?);
         self.chunks[index].take(blocks)
-    }
-
-    fn add_chunk(&mut self, memory: Mapping) -> usize {
-        self.insert(Chunk { memory, huge: false, free: USABLE, resident: 0 })
     }
 
     fn insert(&mut self, chunk: Chunk) -> usize {

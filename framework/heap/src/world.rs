@@ -51,12 +51,24 @@ impl Attached {
     }
 }
 
+impl State {
+    fn running_on(&self, thread: ThreadId) -> Option<&Mutator> {
+        let own = self.attached.iter().filter(|attached| attached.thread == thread);
+        own.map(Attached::mutator).find(|mutator| mutator.is_running())
+    }
+
+    fn raise_others(&self, me: &Mutator, reasons: u32) {
+        let all = self.attached.iter().map(Attached::mutator);
+        all.filter(|&other| !std::ptr::eq(other, me)).for_each(|other| other.raise(reasons));
+    }
+}
+
 impl World {
     pub fn attach(&self, mutator: &Mutator) {
         let thread = thread::current().id();
         let mut state = self.state.lock();
         assert!(
-            !state.attached.iter().any(|a| a.thread == thread && a.mutator().is_running()),
+            state.running_on(thread).is_none(),
             "this thread is already running another mutator of the same heap"
         );
         // Listed before it waits, so that a stop which comes before it wakes raises its poll.
@@ -104,16 +116,17 @@ impl World {
         }
         state.stop = Some(stop);
         self.collecting.store(stop == Stop::Collection, Relaxed);
-        let reason = if stop == Stop::Safepoint { request::SAFEPOINT } else { 0 };
-        let others = state.attached.iter().map(Attached::mutator);
-        others.filter(|&other| !std::ptr::eq(other, me)).for_each(|other| other.raise(reason));
+        state.raise_others(me, 0);
         self.changed.wait_while(&mut state, |state| state.running > 1);
         Ok(())
     }
 
-    pub fn resume(&self) {
+    pub fn resume(&self, me: &Mutator) {
         let mut state = self.state.lock();
-        state.stop = None;
+        // Reported only now: a poll that was already under way could take it before stopping.
+        if state.stop.take() == Some(Stop::Safepoint) {
+            state.raise_others(me, request::SAFEPOINT);
+        }
         self.collecting.store(false, Relaxed);
         state.running += std::mem::take(&mut state.waiting);
         state.stops_ended += 1;
@@ -126,15 +139,11 @@ impl World {
         self.state.lock().attached.iter().map(Attached::mutator).collect()
     }
 
-    /// Calls `f` with the running mutator of this thread, if any, which no collector can touch.
-    pub fn with_mutators_of_this_thread<R>(
-        &self,
-        f: impl FnOnce(&mut dyn Iterator<Item = &Mutator>) -> R,
-    ) -> R {
-        let thread = thread::current().id();
+    /// What this thread has allocated but not reported. Only a running mutator can be asked,
+    /// because a collector may be at work on any other.
+    pub fn unreported_bytes_of_this_thread(&self) -> usize {
         let state = self.state.lock();
-        let own = state.attached.iter().filter(|attached| attached.thread == thread);
-        f(&mut own.map(Attached::mutator).filter(|mutator| mutator.is_running()))
+        state.running_on(thread::current().id()).map_or(0, Mutator::unreported_bytes)
     }
 
     pub fn interrupts(&self) -> u64 {
