@@ -1,23 +1,273 @@
 //! Local simplification of floating nodes, applied as each is made.
+//!
+//! Every rule is an identity on words, or rests on what a pinned operand guarantees wherever it
+//! can be used, so none depends on where the node ends up. In canonical form a constant operand
+//! stands on the right, a constant is added and never subtracted, and the negation of a test is
+//! the opposite test, or else `Xor` with 1.
+//!
+//! Sums are regrouped only to join constants. A word may be an address, and any other grouping
+//! could make one that lies outside its object, where the collector would not see it.
 
-use crate::{Graph, Node, Value};
+use crate::BinaryOp::{self, *};
+use crate::{DivideOp, FloatUnaryOp, Graph, Node, UnaryOp, Value, Width};
+
+/// How many operations deep [`Graph::possible_bits`] looks.
+const BITS_DEPTH: u32 = 3;
 
 impl Graph {
     /// The value of a floating node, in its simplest and canonical form.
     pub fn simplified(&mut self, node: Node) -> Value {
-        match node {
-            Node::Unary(op, operand) => match self.constant_of(operand) {
-                Some(word) => self.constant(op.evaluate(word)),
-                None => self.intern(node),
-            },
-            Node::Binary(op, left, right) => {
-                match (self.constant_of(left), self.constant_of(right)) {
-                    (Some(a), Some(b)) => self.constant(op.evaluate(a, b)),
-                    (Some(_), None) if op.commutes() => self.binary(op, right, left),
-                    _ => self.intern(node),
-                }
+        let simpler = match node {
+            Node::Unary(op, operand) => self.simpler_unary(op, operand),
+            Node::Binary(op, left, right) => self.simpler_binary(op, left, right),
+            Node::Select { condition, then, otherwise } => {
+                self.simpler_select(condition, then, otherwise)
             }
-            _ => self.intern(node),
+            _ => None,
+        };
+        simpler.unwrap_or_else(|| self.intern(node))
+    }
+
+    pub fn binary_constant(&mut self, op: BinaryOp, left: Value, right: u64) -> Value {
+        let right = self.constant(right);
+        self.binary(op, left, right)
+    }
+
+    /// The opposite of a value that is 0 or 1.
+    pub fn not(&mut self, condition: Value) -> Value {
+        self.binary_constant(Xor, condition, 1)
+    }
+
+    /// Whether the value is 0 or 1 by its form alone.
+    pub fn is_boolean(&self, value: Value) -> bool {
+        self.possible_bits(value, BITS_DEPTH) <= 1
+    }
+
+    /// The operand and the constant, if `value` is `op` with an integer constant on the right.
+    pub fn as_binary_constant(&self, op: BinaryOp, value: Value) -> Option<(Value, u64)> {
+        match self[value] {
+            Node::Binary(found, left, right) if found == op => Some((left, self.integer(right)?)),
+            _ => None,
         }
+    }
+
+    /// The dividend and the divisor, if `left * right` is `dividend / divisor * divisor`, signed.
+    /// That product lies between zero and the dividend.
+    pub fn as_rounded_down(&self, left: Value, right: Value) -> Option<(Value, Value)> {
+        [(left, right), (right, left)].into_iter().find_map(|(quotient, factor)| {
+            match self[quotient] {
+                Node::Divide(DivideOp::QuotientSigned, a, b) if b == factor => Some((a, b)),
+                _ => None,
+            }
+        })
+    }
+
+    /// The divisor, if `left - right` is the signed remainder `left - left / divisor * divisor`.
+    pub fn as_remainder(&self, left: Value, right: Value) -> Option<Value> {
+        let Node::Binary(Mul, a, b) = self[right] else { return None };
+        self.as_rounded_down(a, b).filter(|&(dividend, _)| dividend == left).map(|(_, by)| by)
+    }
+
+    fn integer(&self, value: Value) -> Option<u64> {
+        match self[value] {
+            Node::Const(word) => Some(word),
+            _ => None,
+        }
+    }
+
+    /// A mask outside which the value has only zeros.
+    fn possible_bits(&self, value: Value, depth: u32) -> u64 {
+        let bits = |operand| self.possible_bits(operand, depth - 1);
+        match self[value] {
+            Node::Const(word) => word,
+            Node::Binary(op, ..) if op.is_test() => 1,
+            Node::Load(place) => place.width.extend(u64::MAX),
+            Node::Unary(UnaryOp::Extend(width), _) => width.extend(u64::MAX),
+            _ if depth == 0 => u64::MAX,
+            Node::Binary(And, left, right) => bits(left) & bits(right),
+            Node::Binary(Or | Xor, left, right) => bits(left) | bits(right),
+            Node::Select { then, otherwise, .. } => bits(then) | bits(otherwise),
+            Node::Binary(op @ (Shl | ShrUnsigned), left, count) => {
+                self.integer(count).map_or(u64::MAX, |count| op.evaluate(bits(left), count))
+            }
+            _ => u64::MAX,
+        }
+    }
+
+    fn simpler_unary(&mut self, op: UnaryOp, operand: Value) -> Option<Value> {
+        if let Some(word) = self.constant_of(operand) {
+            let is_identity = op == UnaryOp::Extend(Width::Word);
+            return Some(if is_identity { operand } else { self.constant(op.evaluate(word)) });
+        }
+        match (op, &self[operand]) {
+            (UnaryOp::Extend(width), _) if self.fits(operand, width) => Some(operand),
+            (UnaryOp::Extend(outer), &Node::Unary(UnaryOp::Extend(inner), source))
+                if outer.bytes() <= inner.bytes() =>
+            {
+                Some(self.unary(op, source))
+            }
+            (
+                UnaryOp::SwapBytes | UnaryOp::Float(FloatUnaryOp::Neg, crate::Precision::Double),
+                &Node::Unary(inner, source),
+            ) if inner == op => Some(source),
+            _ => None,
+        }
+    }
+
+    fn fits(&self, value: Value, width: Width) -> bool {
+        let is_signed = |width: Width| width.extend(u64::MAX) == u64::MAX;
+        let own = match self[value] {
+            Node::Load(place) => place.width,
+            Node::Unary(UnaryOp::Extend(own), _) => own,
+            _ => Width::Word,
+        };
+        let magnitude = u64::MAX >> (64 - 8 * width.bytes() + usize::from(is_signed(width)));
+        (is_signed(own) && is_signed(width) && own.bytes() <= width.bytes())
+            || self.possible_bits(value, BITS_DEPTH) <= magnitude
+    }
+
+    fn simpler_select(&mut self, condition: Value, then: Value, otherwise: Value) -> Option<Value> {
+        if let Some(word) = self.constant_of(condition) {
+            return Some(if word != 0 { then } else { otherwise });
+        }
+        if let Some((condition, 1)) = self.as_binary_constant(Xor, condition) {
+            let node = Node::Select { condition, then: otherwise, otherwise: then };
+            return Some(self.simplified(node));
+        }
+        match (self.integer(then), self.integer(otherwise)) {
+            _ if then == otherwise => Some(then),
+            (Some(1), Some(0)) => Some(condition),
+            (Some(0), Some(1)) => Some(self.not(condition)),
+            _ => None,
+        }
+    }
+
+    fn simpler_binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Option<Value> {
+        match (self.constant_of(left), self.constant_of(right)) {
+            (Some(a), Some(b)) => {
+                let is_address = matches!(
+                    (op, &self[left], &self[right]),
+                    (Add | Sub, Node::Pointer(_), Node::Const(_))
+                        | (Add, Node::Const(_), Node::Pointer(_))
+                );
+                let word = op.evaluate(a, b);
+                Some(self.intern(if is_address { Node::Pointer(word) } else { Node::Const(word) }))
+            }
+            (Some(_), None) if op.commutes() => Some(self.binary(op, right, left)),
+            (None, None) if op.commutes() && left > right => Some(self.binary(op, right, left)),
+            _ => (self.decided_test(op, left, right).map(|holds| self.constant(holds.into())))
+                .or_else(|| self.cancelled(op, left, right))
+                .or_else(|| self.simpler_with_constant(op, left, self.integer(right)?)),
+        }
+    }
+
+    /// The outcome of a test that the form of its operands decides.
+    fn decided_test(&self, op: BinaryOp, left: Value, right: Value) -> Option<bool> {
+        let is_fresh = |value| matches!(self[value], Node::Allocate(_));
+        match (op, self.integer(left), self.integer(right)) {
+            (Eq | LeSigned | LeUnsigned, ..) if left == right => Some(true),
+            (Ne | LtSigned | LtUnsigned | SubOverflows, ..) if left == right => Some(false),
+            (Eq | Ne, ..) if is_fresh(left) => {
+                (is_fresh(right) || self.constant_of(right).is_some()).then_some(op == Ne)
+            }
+            (Eq | Ne, _, Some(word)) if word & !self.possible_bits(left, BITS_DEPTH) != 0 => {
+                Some(op == Ne)
+            }
+            (LtUnsigned | AddOverflows | SubOverflows, _, Some(0)) => Some(false),
+            (LeUnsigned, Some(0), _) => Some(true),
+            (MulOverflows, _, Some(0 | 1)) => Some(false),
+            (MulOverflows, ..) => self.as_rounded_down(left, right).map(|_| false),
+            (SubOverflows, ..) => self.as_remainder(left, right).map(|_| false),
+            _ => None,
+        }
+    }
+
+    /// Rules in which one operand occurs twice.
+    fn cancelled(&mut self, op: BinaryOp, left: Value, right: Value) -> Option<Value> {
+        match (op, &self[left], &self[right]) {
+            (And | Or, ..) if left == right => Some(left),
+            (Sub | Xor, ..) if left == right => Some(self.constant(0)),
+            (Sub, &Node::Binary(Add, a, b), _) if a == right => Some(b),
+            (Sub, &Node::Binary(Add, a, b), _) if b == right => Some(a),
+            (Sub, _, &Node::Binary(Sub, a, b)) if a == left => Some(b),
+            (Add, &Node::Binary(Sub, a, b), _) if b == right => Some(a),
+            (Add, _, &Node::Binary(Sub, a, b)) if b == left => Some(a),
+            (Eq | Ne, _, &Node::Binary(Sub, a, b)) if a == left => {
+                Some(self.binary_constant(op, b, 0))
+            }
+            (Sub | Eq | Ne, _, &Node::Binary(And, a, mask)) if a == left => {
+                let dropped = self.binary_constant(And, left, !self.integer(mask)?);
+                Some(if op == Sub { dropped } else { self.binary_constant(op, dropped, 0) })
+            }
+            // Whether a power of two divides a number does not depend on its sign.
+            (Eq | Ne, _, Node::Binary(Mul, ..)) => {
+                let divisor = self.integer(self.as_remainder(left, right)?)?;
+                divisor.is_power_of_two().then(|| {
+                    let low_bits = self.binary_constant(And, left, divisor - 1);
+                    self.binary_constant(op, low_bits, 0)
+                })
+            }
+            _ => None,
+        }
+    }
+
+    fn simpler_with_constant(&mut self, op: BinaryOp, left: Value, word: u64) -> Option<Value> {
+        let is_negatable = word != i64::MIN as u64;
+        Some(match (op, word) {
+            (Add | Or | Xor | Shl | ShrSigned | ShrUnsigned, 0) | (Mul, 1) => left,
+            (Mul | MulHighSigned | MulHighUnsigned, 0) | (Or, u64::MAX) => self.constant(word),
+            (Mul, u64::MAX) => {
+                let zero = self.constant(0);
+                self.binary(Sub, zero, left)
+            }
+            (And, _) if self.possible_bits(left, BITS_DEPTH) & word == 0 => self.constant(0),
+            (And, _) if self.possible_bits(left, BITS_DEPTH) & !word == 0 => left,
+            (Shl | ShrSigned | ShrUnsigned, 64..) => self.binary_constant(op, left, word % 64),
+            (Sub, _) => self.binary_constant(Add, left, word.wrapping_neg()),
+            (SubOverflows, _) if is_negatable => {
+                self.binary_constant(AddOverflows, left, word.wrapping_neg())
+            }
+            (Eq, 1) | (Ne, 0) if self.is_boolean(left) => left,
+            (Eq, 0) | (Ne, 1) if self.is_boolean(left) => self.not(left),
+            _ => return self.combined(op, left, word),
+        })
+    }
+
+    /// Rules that join an operation with a constant to the operation that feeds it.
+    fn combined(&mut self, op: BinaryOp, left: Value, word: u64) -> Option<Value> {
+        let (inner, a, b) = match self[left] {
+            Node::Binary(inner, a, b) => (inner, a, b),
+            Node::Virtual { object, offset } if op == Add => {
+                let offset = offset.checked_add(i32::try_from(word as i64).ok()?)?;
+                return Some(self.intern(Node::Virtual { object, offset }));
+            }
+            Node::Select { condition, then, otherwise } if op.is_test() => {
+                let words = [self.constant_of(then)?, self.constant_of(otherwise)?];
+                let [then, otherwise] = words.map(|arm| self.constant(op.evaluate(arm, word)));
+                return Some(self.simplified(Node::Select { condition, then, otherwise }));
+            }
+            _ => return None,
+        };
+        Some(match (inner, self.integer(b), op, word) {
+            (Eq, _, Xor, 1) => self.binary(Ne, a, b),
+            (Ne, _, Xor, 1) => self.binary(Eq, a, b),
+            (LtSigned, _, Xor, 1) => self.binary(LeSigned, b, a),
+            (LeSigned, _, Xor, 1) => self.binary(LtSigned, b, a),
+            (LtUnsigned, _, Xor, 1) => self.binary(LeUnsigned, b, a),
+            (LeUnsigned, _, Xor, 1) => self.binary(LtUnsigned, b, a),
+            (Add | Mul | And | Or | Xor, Some(first), ..) if inner == op => {
+                self.binary_constant(op, a, op.evaluate(first, word))
+            }
+            (Shl | ShrSigned | ShrUnsigned, Some(first @ 0..64), _, 0..64)
+                if inner == op && first + word < 64 =>
+            {
+                self.binary_constant(op, a, first + word)
+            }
+            (ShrSigned | ShrUnsigned, Some(count @ 0..64), Shl, _) if count == word => {
+                self.binary_constant(And, a, u64::MAX << count)
+            }
+            (Xor, Some(first), Eq | Ne, _) => self.binary_constant(op, a, word ^ first),
+            _ => return None,
+        })
     }
 }
