@@ -1,1 +1,3 @@
 //! Lagotto's partial evaluator and optimization passes.
+
+pub mod passes;
