@@ -18,6 +18,8 @@ pub struct Link {
     pub exit_frame: Cell<usize>,
     /// The frame through which Rust last called generated code.
     pub entry_frame: Cell<usize>,
+    /// The argument or result of a slow path that must leave every register as it was.
+    pub word: Cell<usize>,
 }
 
 /// What generated code needs of the runtime. Each hook may collect, and may panic.

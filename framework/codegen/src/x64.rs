@@ -1,0 +1,105 @@
+//! All that is written in x86-64 itself: the way in from Rust, the way back after a panic, a frame
+//! for the stack walk to start from, and one repair to Cranelift's epilogues.
+//!
+//! [`enter`] saves every callee-saved register, so [`escape`] needs nothing from the frames that
+//! it abandons.
+
+use std::arch::naked_asm;
+use std::mem::offset_of;
+
+use lagotto_ir::machine::Link;
+
+use crate::bridge::{self, Panic};
+
+pub const BREAKPOINT: u8 = 0xcc;
+
+/// Calls `adapter(entry, function, words)` with `thread` in the pinned register, and gives null,
+/// or what [`escape`] was given.
+///
+/// # Safety
+///
+/// `link` is the thread's, and the adapter has the signature of the code at `entry`.
+#[unsafe(naked)]
+pub unsafe extern "C" fn enter(
+    entry: usize,
+    function: usize,
+    words: *mut u64,
+    adapter: usize,
+    thread: usize,
+    link: &Link,
+) -> *mut Panic {
+    naked_asm!(
+        "push rbp",
+        "mov rbp, rsp",
+        "push rbx",
+        "push r12",
+        "push r13",
+        "push r14",
+        "push r15",
+        "push 0",
+        "mov r15, r8",
+        "mov [r9 + {entry_frame}], rbp",
+        "call rcx",
+        // The adapter has preserved the others.
+        "mov r15, [rsp + 8]",
+        "add rsp, 48",
+        "xor eax, eax",
+        "pop rbp",
+        "ret",
+        entry_frame = const offset_of!(Link, entry_frame),
+    )
+}
+
+/// Returns `panic` from the [`enter`] whose frame is `entry_frame`.
+///
+/// # Safety
+///
+/// That call is running on this stack, and no frame beneath it has anything to drop.
+#[unsafe(naked)]
+pub unsafe extern "C" fn escape(entry_frame: usize, panic: *mut Panic) -> ! {
+    naked_asm!(
+        "mov rax, rsi",
+        "lea rsp, [rdi - 40]",
+        "pop r15",
+        "pop r14",
+        "pop r13",
+        "pop r12",
+        "pop rbx",
+        "pop rbp",
+        "ret",
+    )
+}
+
+/// Runs [`bridge::native`] beneath a frame that it records as the link's exit frame.
+///
+/// # Safety
+///
+/// As for [`bridge::native`].
+#[unsafe(naked)]
+pub unsafe extern "C" fn linked_native(link: &Link, callee: usize, words: *mut u64) {
+    naked_asm!(
+        "push rbp",
+        "mov rbp, rsp",
+        "mov [rdi + {exit_frame}], rbp",
+        "call {native}",
+        "pop rbp",
+        "ret",
+        exit_frame = const offset_of!(Link, exit_frame),
+        native = sym bridge::native,
+    )
+}
+
+/// Drops the `mov rsp, rbp` from an epilogue, given code that ends with its return instruction.
+///
+/// Cranelift has by then undone its one adjustment of `rsp`, so the move changes nothing, but it
+/// makes the return wait for `rbp`. No label lies inside an epilogue.
+pub fn shorten_epilogue(code: &mut [u8]) {
+    // `mov rsp, rbp; pop rbp`, then `ret` or `ret n`.
+    if let [.., 0x48, 0x89, 0xec, 0x5d, 0xc3] = code {
+        let start = code.len() - 5;
+        code[start..].copy_from_slice(&[0x5d, 0xc3, BREAKPOINT, BREAKPOINT, BREAKPOINT]);
+    } else if let [.., 0x48, 0x89, 0xec, 0x5d, 0xc2, low, high] = *code {
+        let start = code.len() - 7;
+        code[start..].copy_from_slice(&[0x5d, 0xc2, low, high, BREAKPOINT, BREAKPOINT, BREAKPOINT]);
+    }
+}
