@@ -2,7 +2,7 @@
 //!
 //! Functions name every outside address as an integer constant, so the code has no relocations
 //! and runs wherever it is copied. Source locations are the only link from instructions to their
-//! bytes: they mark the calls that have a state, and the returns.
+//! bytes: they mark the calls that have a state, and what [`peephole`] rewrites.
 
 use std::ops::Range;
 
@@ -14,13 +14,10 @@ use cranelift_codegen::{CompiledCode, Context};
 use lagotto_ir::Signature;
 
 use crate::memory::{CodeMemory, LINE_BYTES, Piece};
-use crate::{Error, MAX_FRAME_BYTES, MAX_RESULTS, x64};
+use crate::{Error, MAX_FRAME_BYTES, MAX_RESULTS, peephole};
 
 /// The graph has tested every address before it is used.
 pub const TRUSTED: MemFlagsData = MemFlagsData::new().with_notrap();
-
-/// The source location of returns; those of calls are exit numbers, which are smaller.
-const RETURN: u32 = u32::MAX - 1;
 
 /// Cranelift's constant pool needs this of the code's address.
 const CODE_ALIGNMENT: usize = 16;
@@ -55,7 +52,7 @@ impl Emitter {
     }
 
     pub fn emit(&self, mut function: Function, disassemble: bool) -> Result<Emitted, Error> {
-        mark_returns(&mut function);
+        peephole::mark(&mut function);
         let mut context = Context::for_function(function);
         context.set_disasm(disassemble);
         context.compile(&*self.isa, &mut Default::default()).map_err(|e| failure(e.inner))?;
@@ -67,13 +64,7 @@ impl Emitter {
         if frame_bytes > MAX_FRAME_BYTES {
             return Err(Error::FrameTooLarge(frame_bytes));
         }
-        let returns: Vec<Range<usize>> = (compiled.buffer.get_srclocs_sorted().iter())
-            .filter(|range| range.loc.bits() == RETURN)
-            .map(|range| range.start as usize..range.end as usize)
-            .collect();
-        for range in returns {
-            x64::shorten_epilogue(&mut compiled.buffer.data_mut()[range]);
-        }
+        peephole::apply(&mut compiled);
         let piece = self.memory.install(compiled.code_buffer(), best_skew(&compiled))?;
         Ok(Emitted { piece, compiled })
     }
@@ -91,7 +82,7 @@ impl Emitted {
         let ranges = self.compiled.buffer.get_srclocs_sorted();
         self.compiled.buffer.call_sites().filter_map(|call| {
             let range = ranges.get(ranges.partition_point(|range| range.end < call.ret_addr))?;
-            let is_marked = range.start < call.ret_addr && range.loc.bits() < RETURN;
+            let is_marked = range.start < call.ret_addr && range.loc.bits() < peephole::FIRST_MARK;
             is_marked.then_some((call.ret_addr, range.loc.bits()))
         })
     }
@@ -122,14 +113,6 @@ pub fn guest_signature(signature: Signature) -> Result<ir::Signature, Error> {
         return Err(Error::FrameTooLarge(parameters.saturating_mul(8)));
     }
     Ok(word_signature(CallConv::Tail, 1 + parameters as usize, results as usize))
-}
-
-fn mark_returns(function: &mut Function) {
-    let layout = &function.layout;
-    let returns: Vec<ir::Inst> = (layout.blocks().filter_map(|block| layout.last_inst(block)))
-        .filter(|&inst| function.dfg.insts[inst].opcode() == ir::Opcode::Return)
-        .collect();
-    returns.into_iter().for_each(|inst| function.set_srcloc(inst, SourceLoc::new(RETURN)));
 }
 
 /// Cranelift aligns no loop, and a small one runs much slower across two cache lines. This is the

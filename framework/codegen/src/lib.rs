@@ -17,6 +17,7 @@ mod dead_code;
 mod emit;
 mod lower;
 mod memory;
+mod peephole;
 mod saves;
 mod states;
 mod stubs;

@@ -1,5 +1,5 @@
-//! All that is written in x86-64 itself: the way in from Rust, the way back after a panic, a frame
-//! for the stack walk to start from, and one repair to Cranelift's epilogues.
+//! All the assembly: the way in from Rust, the way back after a panic, and a frame for the stack
+//! walk to start from.
 //!
 //! [`enter`] saves every callee-saved register, so [`escape`] needs nothing from the frames that
 //! it abandons.
@@ -87,19 +87,4 @@ pub unsafe extern "C" fn linked_native(link: &Link, callee: usize, words: *mut u
         exit_frame = const offset_of!(Link, exit_frame),
         native = sym bridge::native,
     )
-}
-
-/// Drops the `mov rsp, rbp` from an epilogue, given code that ends with its return instruction.
-///
-/// Cranelift has by then undone its one adjustment of `rsp`, so the move changes nothing, but it
-/// makes the return wait for `rbp`. No label lies inside an epilogue.
-pub fn shorten_epilogue(code: &mut [u8]) {
-    // `mov rsp, rbp; pop rbp`, then `ret` or `ret n`.
-    if let [.., 0x48, 0x89, 0xec, 0x5d, 0xc3] = code {
-        let start = code.len() - 5;
-        code[start..].copy_from_slice(&[0x5d, 0xc3, BREAKPOINT, BREAKPOINT, BREAKPOINT]);
-    } else if let [.., 0x48, 0x89, 0xec, 0x5d, 0xc2, low, high] = *code {
-        let start = code.len() - 7;
-        code[start..].copy_from_slice(&[0x5d, 0xc2, low, high, BREAKPOINT, BREAKPOINT, BREAKPOINT]);
-    }
 }

@@ -5,7 +5,7 @@
 //! there, and stands just before its first use. A frame state is treated as one more node, used
 //! wherever it is named and using its values and parts, so shared parts are visited once.
 
-use crate::{Block, Cfg, Frequencies, Graph, Node, State, Terminator, Value};
+use crate::{BinaryOp, Block, Cfg, Frequencies, Graph, Node, State, Terminator, Value};
 
 /// Moving a node up must save more than rounding errors could account for.
 const WORTH_HOISTING: f64 = 0.95;
@@ -93,6 +93,11 @@ impl Item {
 
 fn is_operation(node: &Node) -> bool {
     matches!(node, Node::Unary(..) | Node::Binary(..) | Node::Select { .. })
+}
+
+fn is_step(graph: &Graph, value: Value) -> bool {
+    matches!(graph[value], Node::Binary(BinaryOp::Add | BinaryOp::Sub, counter, step)
+        if matches!(graph[counter], Node::Parameter(..)) && graph.constant_of(step).is_some())
 }
 
 /// The state comes first, which leaves a guard's test next to the guard.
@@ -210,7 +215,9 @@ fn order(graph: &Graph, cfg: &Cfg, items: &[Item], homes: &[Option<Block>]) -> V
     let mut walk = Walk::new(graph);
     let mut waits_for = vec![None; graph.value_count()];
     for &block in cfg.order() {
-        let floating = std::mem::take(&mut nodes[block.index()]);
+        let mut floating = std::mem::take(&mut nodes[block.index()]);
+        // A counter steps after the other uses of its old value, and so keeps its register.
+        floating.sort_by_key(|&value| is_step(graph, value));
         let list = &mut nodes[block.index()];
         for &pinned in &graph[block].body {
             // A call's state may hold operations on the call's own results; they follow it.

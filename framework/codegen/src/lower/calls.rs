@@ -16,7 +16,7 @@ use lagotto_ir::{Native, Node, Signature, State, Value};
 
 use super::{Lowering, Site};
 use crate::emit::{TRUSTED, guest_signature, word_signature};
-use crate::{Error, bridge, x64};
+use crate::{Error, bridge, peephole, x64};
 
 /// A function of at most this many nodes that starts no guest code needs no stack check: its frame
 /// fits in the margin, and its caller polls.
@@ -156,10 +156,12 @@ impl Lowering<'_> {
     /// Cranelift optimizes nothing, so a plain load of the limit stays in its loop.
     fn slow_path_if_past_limit(&mut self) -> ir::Block {
         let (slow, rest) = (self.new_block(true), self.continuation());
+        self.at.set_srcloc(SourceLoc::new(peephole::LIMIT_CHECK));
         let (pointer, thread) = (self.at.ins().get_stack_pointer(I64), self.thread());
         let limit = self.at.ins().load(I64, TRUSTED, thread, layout::STACK_LIMIT as i32);
         let is_past = self.at.ins().icmp(IntCC::UnsignedLessThan, pointer, limit);
         self.at.ins().brif(is_past, slow, &[], rest, &[]);
+        self.at.set_srcloc(SourceLoc::default());
         self.at.insert_block(slow);
         rest
     }

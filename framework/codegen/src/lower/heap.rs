@@ -44,7 +44,8 @@ impl Lowering<'_> {
     pub(super) fn store(&mut self, place: Place, value: Value, barrier: bool) {
         let Place { base, offset, width, alias } = place;
         let base = self.integer(base);
-        let address = self.at.ins().iadd_imm_s(base, i64::from(offset));
+        let address =
+            if offset == 0 { base } else { self.at.ins().iadd_imm_s(base, i64::from(offset)) };
         if alias == Alias::Volatile {
             // An exchange orders as a store and a fence do, and costs less.
             let word = self.integer(value);

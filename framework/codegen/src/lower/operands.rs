@@ -58,8 +58,12 @@ impl Lowering<'_> {
         self.words[value.index()].is_some_and(|word| self.at.func.dfg.value_type(word) == wanted)
     }
 
-    /// The value as it was first computed, widened if need be for a store of all its 64 bits.
+    /// All 64 bits of the value, in a form that is defined wherever the value is.
     pub(super) fn storable_original(&mut self, value: Value) -> ir::Value {
+        // Hot code holds this copy, and may have no other use for the integer.
+        if let Some(&copy) = self.copies.get(&(value, Class::Double, None)) {
+            return copy;
+        }
         let word = self.original(value);
         if self.has_type(value, F32) { self.convert(word, Class::Integer) } else { word }
     }

@@ -17,7 +17,7 @@ fn forwarding(callee: &Function, parameters: u32, results: u32) -> Builder {
     b
 }
 
-pub fn fibonacci(machine: &Machine) -> Rc<Function> {
+fn fibonacci(machine: &Machine) -> Rc<Function> {
     let function = machine.interpreted(1, 1);
     let (mut b, n) = Builder::new(1, 1);
     let is_small = b.op_with(LtSigned, n[0], 2);

@@ -63,7 +63,7 @@ fn a_value_that_only_a_state_uses_is_not_computed() {
 }
 
 /// Adds each element times a factor to a start value, with a bounds check and a poll.
-pub fn scaled_sum() -> Builder {
+fn scaled_sum() -> Builder {
     let float = |op| Float(op, Precision::Double);
     let (mut b, x) = Builder::new(4, 1);
     let (array, length, factor, zero) = (x[0], x[1], x[2], b.constant(0));

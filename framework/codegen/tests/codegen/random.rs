@@ -243,6 +243,7 @@ impl Interpreter<'_> {
 
 fn check(machine: &Machine, seed: u64) {
     let graph = Generator::graph(seed);
+    verify(&graph).unwrap();
     machine.stress.set(true);
     let (function, mut rng) = (machine.compile(&graph), Rng::with_seed(seed));
     let plans = (1..12).flat_map(|n| [Plan::AtGuard(n * n / 2 + 1), Plan::AtEvent(3 * n as usize)]);

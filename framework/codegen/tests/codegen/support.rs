@@ -23,6 +23,8 @@ pub enum Event {
     Inspected(Vec<Snapshot>),
 }
 
+type Action = dyn Fn(&Machine);
+
 #[repr(C)]
 pub struct Machine {
     pub mutator: Mutator,
@@ -32,7 +34,7 @@ pub struct Machine {
     pub stress: Cell<bool>,
     pub leave_at_poll: Cell<bool>,
     /// Runs in each hook and in [`INSPECT`], after the event is recorded.
-    pub on_event: RefCell<Rc<dyn Fn(&Machine)>>,
+    on_event: RefCell<Rc<Action>>,
     events: RefCell<Vec<Event>>,
     functions: RefCell<Vec<Rc<Function>>>,
 }
