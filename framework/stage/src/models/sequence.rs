@@ -1,0 +1,217 @@
+//! Slices, strings, and what a `for` loop runs over.
+//!
+//! A staged `for` asks its [`Sequence`] for the number of steps and then for each by its index, so
+//! the partial evaluator can see a constant length and unroll.
+
+use lagotto_macros::{Stage, model, staged};
+
+use crate::Stage;
+use crate::intrinsics::{cast, reinterpret};
+use crate::ops::Integer;
+
+#[staged]
+pub trait Sequence: Copy {
+    type Step: Stage;
+
+    fn steps(self) -> usize;
+
+    fn step(self, index: usize) -> Self::Step;
+
+    fn sequence(self) -> Self {
+        self
+    }
+
+    fn rev(self) -> Reversed<Self> {
+        Reversed(self)
+    }
+
+    fn enumerate(self) -> Zipped<Range<usize>, Self> {
+        Zipped(0..self.steps(), self)
+    }
+
+    fn zip<S: Sequence>(self, other: S) -> Zipped<Self, S> {
+        Zipped(self, other)
+    }
+}
+
+/// `start..end` or `start..=end`.
+#[derive(Clone, Copy, Stage)]
+pub struct Range<T> {
+    pub start: T,
+    pub end: T,
+    pub inclusive: bool,
+}
+
+#[derive(Clone, Copy, Stage)]
+pub struct Reversed<S>(S);
+
+#[derive(Clone, Copy, Stage)]
+pub struct Zipped<A, B>(A, B);
+
+#[derive(Clone, Copy, Stage)]
+pub struct Copied<S>(S);
+
+#[staged]
+impl<T: Integer> Sequence for Range<T> {
+    type Step = T;
+
+    fn steps(self) -> usize {
+        if self.end < self.start {
+            return 0;
+        }
+        let distance = cast::<T, usize>(self.end) - cast::<T, usize>(self.start);
+        if self.inclusive { distance.saturating_add(1) } else { distance }
+    }
+
+    fn step(self, index: usize) -> T {
+        self.start + cast(index)
+    }
+}
+
+#[staged]
+impl<'a, T> Sequence for &'a [T] {
+    type Step = &'a T;
+
+    fn steps(self) -> usize {
+        self.len()
+    }
+
+    fn step(self, index: usize) -> &'a T {
+        &self[index]
+    }
+}
+
+#[staged]
+impl<'a, T, const N: usize> Sequence for &'a [T; N] {
+    type Step = &'a T;
+
+    fn steps(self) -> usize {
+        N
+    }
+
+    fn step(self, index: usize) -> &'a T {
+        &self[index]
+    }
+}
+
+#[staged]
+impl<T: Copy, const N: usize> Sequence for [T; N] {
+    type Step = T;
+
+    fn steps(self) -> usize {
+        N
+    }
+
+    fn step(self, index: usize) -> T {
+        self[index]
+    }
+}
+
+#[staged]
+impl<S: Sequence> Sequence for Reversed<S> {
+    type Step = S::Step;
+
+    fn steps(self) -> usize {
+        self.0.steps()
+    }
+
+    fn step(self, index: usize) -> S::Step {
+        self.0.step(self.0.steps() - 1 - index)
+    }
+}
+
+#[staged]
+impl<A: Sequence, B: Sequence> Sequence for Zipped<A, B> {
+    type Step = (A::Step, B::Step);
+
+    fn steps(self) -> usize {
+        self.0.steps().min(self.1.steps())
+    }
+
+    fn step(self, index: usize) -> (A::Step, B::Step) {
+        (self.0.step(index), self.1.step(index))
+    }
+}
+
+#[staged]
+impl<T: Copy> Sequence for Copied<&[T]> {
+    type Step = T;
+
+    fn steps(self) -> usize {
+        self.0.len()
+    }
+
+    fn step(self, index: usize) -> T {
+        self.0[index]
+    }
+}
+
+#[model]
+impl<T: Integer> RangeModel for Range<T> {
+    fn contains(self, value: &T) -> bool {
+        self.start <= *value && (*value < self.end || (self.inclusive && *value == self.end))
+    }
+}
+
+#[model]
+impl<'a, T: 'a> SliceModel for &'a [T] {
+    fn len(self) -> usize {
+        // SAFETY: a slice's pointer is its address and its length.
+        unsafe { reinterpret::<&[T], (usize, usize)>(self) }.1
+    }
+
+    fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    fn get(self, index: usize) -> Option<&'a T> {
+        if index < self.len() { Some(&self[index]) } else { None }
+    }
+
+    fn first(self) -> Option<&'a T> {
+        self.get(0)
+    }
+
+    fn last(self) -> Option<&'a T> {
+        self.get(self.len() - 1)
+    }
+
+    fn iter(self) -> &'a [T] {
+        self
+    }
+
+    fn copied(self) -> Copied<&'a [T]> {
+        Copied(self)
+    }
+}
+
+#[model]
+impl<T, const N: usize> ArrayModel for [T; N] {
+    fn len(&self) -> usize {
+        N
+    }
+}
+
+#[model]
+impl<'a> StrModel for &'a str {
+    fn as_bytes(self) -> &'a [u8] {
+        // SAFETY: a string is its bytes.
+        unsafe { reinterpret(self) }
+    }
+
+    fn as_str(self) -> &'a str {
+        self
+    }
+
+    fn bytes(self) -> Copied<&'a [u8]> {
+        self.as_bytes().copied()
+    }
+
+    fn len(self) -> usize {
+        self.as_bytes().len()
+    }
+
+    fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+}
