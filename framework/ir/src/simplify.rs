@@ -187,6 +187,11 @@ impl Graph {
         match (op, &self[left], &self[right]) {
             (And | Or, ..) if left == right => Some(left),
             (Sub | Xor, ..) if left == right => Some(self.constant(0)),
+            (
+                Sub | Eq | Ne | LtUnsigned | LeUnsigned,
+                &Node::Virtual { object, offset: a @ 0.. },
+                &Node::Virtual { object: other, offset: b @ 0.. },
+            ) if object == other => Some(self.constant(op.evaluate(a as u64, b as u64))),
             (Sub, &Node::Binary(Add, a, b), _) if a == right => Some(b),
             (Sub, &Node::Binary(Add, a, b), _) if b == right => Some(a),
             (Sub, _, &Node::Binary(Sub, a, b)) if a == left => Some(b),
@@ -215,7 +220,8 @@ impl Graph {
         let is_negatable = word != i64::MIN as u64;
         Some(match (op, word) {
             (Add | Or | Xor | Shl | ShrSigned | ShrUnsigned, 0) | (Mul, 1) => left,
-            (Mul | MulHighSigned | MulHighUnsigned, 0) | (Or, u64::MAX) => self.constant(word),
+            (Mul | MulHighSigned | MulHighUnsigned, 0) => self.constant(0),
+            (Or, _) if self.possible_bits(left, BITS_DEPTH) & !word == 0 => self.constant(word),
             (Mul, u64::MAX) => {
                 let zero = self.constant(0);
                 self.binary(Sub, zero, left)

@@ -1,16 +1,39 @@
 //! The optimizer: which passes there are, and the order in which they run.
 //!
 //! Each pass takes any valid graph to a valid graph with the same behaviour, so any set of them
-//! can be switched off.
+//! can be switched off. A pass says whether it found work, and what would only tidy up after it is
+//! skipped if it did not.
 
+// The passes.
 mod canonicalize;
+mod constant_propagation;
 mod dead_code;
+mod escape_analysis;
+mod jump_threading;
+mod load_elimination;
+mod loop_motion;
+mod path_splitting;
+mod peeling;
+mod ranges;
+mod rotation;
+mod strength_reduction;
+mod unrolling;
+mod value_numbering;
+mod write_barriers;
+
+// What they share.
 mod division;
+mod late_allocation;
+mod liveness;
+mod loops;
+mod memory;
 mod pipeline;
 mod rewrite;
 mod scoped;
-mod strength_reduction;
-mod value_numbering;
+mod unfold;
+
+#[cfg(test)]
+mod tests;
 
 use lagotto_ir::Graph;
 
@@ -20,14 +43,61 @@ use pipeline::Pipeline;
 /// The names that [`Context::disabled`] is asked about.
 pub const NAMES: &[&str] = &[
     canonicalize::PASS.name,
-    value_numbering::PASS.name,
+    constant_propagation::PASS.name,
     dead_code::PASS.name,
+    jump_threading::PASS.name,
+    value_numbering::PASS.name,
+    escape_analysis::PASS.name,
+    load_elimination::PASS.name,
+    path_splitting::PASS.name,
+    loop_motion::PASS.name,
+    peeling::PASS.name,
+    ranges::PASS.name,
     strength_reduction::PASS.name,
+    unrolling::PASS.name,
+    rotation::PASS.name,
+    write_barriers::PASS.name,
 ];
+
+/// How often paths are split; the second time finds the merges that the first uncovered.
+const SPLITTING_ROUNDS: usize = 2;
 
 pub fn optimize(graph: Graph, context: &mut Context) -> Graph {
     let mut pipeline = Pipeline::new(graph, context);
-    pipeline.run_all(&[canonicalize::PASS, value_numbering::PASS, dead_code::PASS]);
-    pipeline.run_all(&[canonicalize::PASS, strength_reduction::PASS, dead_code::PASS]);
+    pipeline.run(canonicalize::PASS);
+    simplify(&mut pipeline);
+    optimize_memory(&mut pipeline);
+    for _ in 0..SPLITTING_ROUNDS {
+        if !pipeline.run(path_splitting::PASS) {
+            break;
+        }
+        simplify(&mut pipeline);
+        optimize_memory(&mut pipeline);
+    }
+    if pipeline.run(loop_motion::PASS) {
+        simplify(&mut pipeline);
+    }
+    if pipeline.run(peeling::PASS) {
+        simplify(&mut pipeline);
+        optimize_memory(&mut pipeline);
+    }
+    if pipeline.run(ranges::PASS) {
+        pipeline.run_all(&[canonicalize::PASS, dead_code::PASS]);
+    }
+    if pipeline.run(strength_reduction::PASS) {
+        pipeline.run(dead_code::PASS);
+    }
+    pipeline.run_all(&[unrolling::PASS, rotation::PASS, write_barriers::PASS]);
     pipeline.graph
+}
+
+fn simplify(pipeline: &mut Pipeline) {
+    pipeline.run_all(&[constant_propagation::PASS, jump_threading::PASS, value_numbering::PASS]);
+    pipeline.run_all(&[canonicalize::PASS, dead_code::PASS]);
+}
+
+fn optimize_memory(pipeline: &mut Pipeline) {
+    if pipeline.run_all(&[escape_analysis::PASS, load_elimination::PASS]) {
+        simplify(pipeline);
+    }
 }

@@ -16,6 +16,8 @@ use smallvec::{SmallVec, smallvec};
 /// Old values to be read as other old values.
 pub type Substitutes = FxHashMap<Value, Value>;
 pub type Edges = SmallVec<[Edge; 1]>;
+/// One value for each edge into a merge.
+pub type Row = SmallVec<[Value; 4]>;
 
 /// What a pass does differently from a plain copy. Nodes and terminators arrive with new operands,
 /// but still name old states and old blocks.
@@ -43,7 +45,6 @@ pub trait Rules {
 /// A way into the block about to be copied.
 pub struct Edge {
     /// The old block that it leaves.
-    #[expect(dead_code)]
     pub origin: Block,
     /// The new block that it leaves, which is still open to more nodes.
     pub from: Block,
@@ -111,6 +112,15 @@ impl<'a> Rewriter<'a> {
         })
     }
 
+    /// The translation of an old value, if it is a constant or has been made already.
+    pub fn translated(&mut self, old: Value) -> Option<Value> {
+        if self.old.constant_of(old).is_some() {
+            Some(self.value(old))
+        } else {
+            self.values[old.index()]
+        }
+    }
+
     /// The translation of an old state.
     pub fn state(&mut self, root: State) -> State {
         bottom_up(root, |state, missing| {
@@ -173,12 +183,19 @@ impl<'a> Rewriter<'a> {
         };
         self.current = self.new.add_block();
         let mut values = first.arguments.clone();
-        let differing: Vec<usize> = (0..values.len())
-            .filter(|&index| edges.iter().any(|edge| edge.arguments[index] != values[index]))
-            .collect();
-        differing.iter().for_each(|&index| values[index] = self.new.add_parameter(self.current));
+        let mut parameters = FxHashMap::default();
+        let mut passed = Vec::new();
+        for (index, value) in values.iter_mut().enumerate() {
+            let row: Row = edges.iter().map(|edge| edge.arguments[index]).collect();
+            if row.iter().any(|argument| argument != value) {
+                *value = *parameters.entry(row).or_insert_with(|| {
+                    passed.push(index);
+                    self.new.add_parameter(self.current)
+                });
+            }
+        }
         for edge in edges {
-            let arguments = differing.iter().map(|&index| edge.arguments[index]).collect();
+            let arguments = passed.iter().map(|&index| edge.arguments[index]).collect();
             self.new[edge.from].end = Terminator::Jump(self.current, arguments);
         }
         values

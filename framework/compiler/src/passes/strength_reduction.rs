@@ -1,69 +1,59 @@
 //! Replaces divisions and multiplications by cheaper operations that give the same words.
 //!
-//! A division by a constant becomes floating nodes (see [`division`]). One whose quotient is only
-//! multiplied by the divisor again becomes a remainder. A multiplication by a constant next to a
+//! A division by a constant becomes floating nodes (see [`division`]), fewer if [`ranges`] bounds
+//! the dividend. Any other becomes a remainder if its quotient is only multiplied by the divisor
+//! again, and unsigned if neither operand is negative. A multiplication by a constant next to a
 //! power of two becomes a shift, unless its test for overflow computes the product anyway.
 //!
 //! The results hide the patterns that other passes look for, so this pass runs late. It costs a
-//! sweep of the values, and a copy if it finds anything.
+//! sweep of the values, the range analysis if there is a division, and a copy.
 
-use lagotto_ir::{BinaryOp, Cfg, DivideOp, Graph, Node, Value};
-use rustc_hash::FxHashSet;
+use lagotto_ir::{BinaryOp, Cfg, DivideOp, Graph, Node, State, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dead_code::live_values;
 use super::division;
 use super::pipeline::{Context, Pass};
+use super::ranges::{self, Interval};
 use super::rewrite::{Substitutes, tidy};
 
 pub(super) const PASS: Pass = Pass { name: "strength-reduction", run };
 
-fn run(graph: &mut Graph, _: &mut Context) -> bool {
+fn run(graph: &mut Graph, context: &mut Context) -> bool {
     let cfg = Cfg::new(graph);
     let is_live = live_values(graph, &cfg);
-    let (mut products, mut checked) = (Vec::new(), FxHashSet::default());
-    for value in (0..is_live.len()).filter(|&index| is_live[index]).map(Value::new) {
-        match graph[value] {
-            Node::Binary(BinaryOp::Mul, left, right) => products.push((value, left, right)),
-            Node::Binary(BinaryOp::MulOverflows, left, right) => _ = checked.insert((left, right)),
-            _ => {}
-        }
-    }
+    let live: Vec<Value> = (0..is_live.len()).filter(|&at| is_live[at]).map(Value::new).collect();
+    let multiples = sole_multiples(graph, &cfg, &live);
+    let mut nodes = cfg.order().iter().flat_map(|&block| &graph[block].body);
+    let divides = nodes.any(|&value| matches!(graph[value], Node::Divide(..)));
+    let operands = match divides && !(context.disabled)(ranges::PASS.name) {
+        true => ranges::analyze(graph, &cfg).divisions,
+        false => FxHashMap::default(),
+    };
 
-    let mut substitutes = Substitutes::default();
-    let mut multiples = Substitutes::default();
-    for (product, left, right) in products {
-        if let Node::Const(factor) = graph[right] {
-            if !checked.contains(&(left, right)) {
-                let cheaper = division::multiply(graph, left, factor);
-                substitutes.extend((cheaper != product).then_some((product, cheaper)));
-            }
-        } else if let Some((_, divisor)) = graph.as_rounded_down(left, right) {
-            multiples.insert(if divisor == right { left } else { right }, product);
-        }
-    }
-    if !multiples.is_empty() {
-        let counts = use_counts(graph, &cfg, &is_live);
-        multiples.retain(|quotient, _| counts[quotient.index()] == 1);
-    }
-
+    let mut substitutes = cheaper_products(graph, &live);
     for &block in cfg.order() {
         for value in std::mem::take(&mut graph[block].body) {
-            match (graph[value].clone(), multiples.get(&value)) {
-                (Node::Divide(_, dividend, divisor), Some(&product)) => {
-                    let node = Node::Divide(DivideOp::RemainderSigned, dividend, divisor);
-                    let remainder = graph.append(block, node);
-                    // Dead code may still name the quotient, so its removal is left to that pass.
-                    graph[block].body.push(value);
-                    substitutes.insert(product, graph.binary(BinaryOp::Sub, dividend, remainder));
-                }
-                (Node::Divide(op, dividend, divisor), None)
-                    if let Some(word @ 1..) = graph.constant_of(divisor) =>
-                {
-                    let bounds = i64::MIN..=i64::MAX;
-                    let result = division::by_constant(graph, op, dividend, bounds, word);
-                    substitutes.insert(value, result);
-                }
-                _ => graph[block].body.push(value),
+            let Node::Divide(op, dividend, divisor) = graph[value] else {
+                graph[block].body.push(value);
+                continue;
+            };
+            let [above, below] = operands.get(&value).copied().unwrap_or([Interval::FULL; 2]);
+            let cheapest = |op| if above.union(below).is_natural() { unsigned(op) } else { op };
+            if let Some(word @ 1..) = graph.constant_of(divisor) {
+                let bounds = above.least..=above.most;
+                substitutes.insert(value, division::by_constant(graph, op, dividend, bounds, word));
+            } else if let Some(&product) = multiples.get(&value) {
+                let node = Node::Divide(cheapest(DivideOp::RemainderSigned), dividend, divisor);
+                let remainder = graph.append(block, node);
+                substitutes.insert(product, graph.binary(BinaryOp::Sub, dividend, remainder));
+                // Dead code may still name the quotient, so its removal is left to that pass.
+                graph[block].body.push(value);
+            } else if cheapest(op) != op {
+                let node = Node::Divide(cheapest(op), dividend, divisor);
+                substitutes.insert(value, graph.append(block, node));
+            } else {
+                graph[block].body.push(value);
             }
         }
     }
@@ -74,18 +64,42 @@ fn run(graph: &mut Graph, _: &mut Context) -> bool {
     changed
 }
 
-/// About how many uses each value has.
-fn use_counts(graph: &Graph, cfg: &Cfg, is_live: &[bool]) -> Vec<u32> {
-    let mut counts = vec![0; graph.value_count()];
-    let mut count = |value: Value| counts[value.index()] += 1;
-    for value in (0..is_live.len()).map(Value::new) {
-        if is_live[value.index()] {
-            graph[value].for_each_input(&mut count);
-        }
+fn unsigned(op: DivideOp) -> DivideOp {
+    match op {
+        DivideOp::QuotientSigned | DivideOp::QuotientUnsigned => DivideOp::QuotientUnsigned,
+        DivideOp::RemainderSigned | DivideOp::RemainderUnsigned => DivideOp::RemainderUnsigned,
     }
-    for state in (0..graph.state_count()).map(lagotto_ir::State::new) {
-        graph[state].held().for_each(&mut count);
+}
+
+fn cheaper_products(graph: &mut Graph, live: &[Value]) -> Substitutes {
+    let with_constant = |op| {
+        let graph = &*graph;
+        live.iter().filter_map(move |&value| Some((value, graph.as_binary_constant(op, value)?)))
+    };
+    let checked: FxHashSet<_> = with_constant(BinaryOp::MulOverflows).map(|it| it.1).collect();
+    let unchecked: Vec<_> =
+        with_constant(BinaryOp::Mul).filter(|it| !checked.contains(&it.1)).collect();
+    (unchecked.into_iter())
+        .map(|(product, (value, factor))| (product, division::multiply(graph, value, factor)))
+        .filter(|(product, cheaper)| product != cheaper)
+        .collect()
+}
+
+/// The quotients whose one use is to be multiplied by their divisor, and those products.
+fn sole_multiples(graph: &Graph, cfg: &Cfg, live: &[Value]) -> FxHashMap<Value, Value> {
+    let multiple = |&product: &Value| {
+        let Node::Binary(BinaryOp::Mul, left, right) = graph[product] else { return None };
+        let (_, divisor) = graph.as_rounded_down(left, right)?;
+        Some((if divisor == right { left } else { right }, product))
+    };
+    let mut multiples: FxHashMap<Value, Value> = live.iter().filter_map(multiple).collect();
+    if !multiples.is_empty() {
+        let mut uses = vec![0u32; graph.value_count()];
+        let mut count = |value: Value| uses[value.index()] += 1;
+        live.iter().for_each(|&value| graph[value].for_each_input(&mut count));
+        (0..graph.state_count()).flat_map(|at| graph[State::new(at)].held()).for_each(&mut count);
+        cfg.order().iter().flat_map(|&block| graph[block].end.inputs()).copied().for_each(count);
+        multiples.retain(|quotient, _| uses[quotient.index()] == 1);
     }
-    cfg.order().iter().flat_map(|&block| graph[block].end.inputs()).copied().for_each(count);
-    counts
+    multiples
 }

@@ -1,0 +1,225 @@
+//! What the symbols mean on one path, and how values that mention them become real words.
+
+use std::collections::BTreeMap;
+use std::ops::Index;
+use std::rc::Rc;
+
+use lagotto_ir::{Alias, BinaryOp, Block, Graph, Node, Object, Place, Value, Width};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::passes::rewrite::bottom_up;
+
+#[derive(Clone)]
+pub enum Status {
+    /// Each field is a symbol, or mentions none.
+    Virtual(Rc<Object>),
+    Materialized(Value),
+}
+
+/// The status of each object, by number. Paths share a heap until one changes it.
+#[derive(Clone, Default)]
+pub struct Heap(Rc<BTreeMap<u32, Status>>);
+
+impl Heap {
+    pub fn numbers(&self) -> impl Iterator<Item = u32> {
+        self.0.keys().copied()
+    }
+
+    pub fn set(&mut self, number: u32, status: Status) {
+        Rc::make_mut(&mut self.0).insert(number, status);
+    }
+
+    /// The object, if it is still virtual.
+    pub fn contents(&self, number: u32) -> Option<&Rc<Object>> {
+        match &self[number] {
+            Status::Virtual(object) => Some(object),
+            Status::Materialized(_) => None,
+        }
+    }
+
+    pub fn contents_mut(&mut self, number: u32) -> &mut Object {
+        match Rc::make_mut(&mut self.0).get_mut(&number) {
+            Some(Status::Virtual(object)) => Rc::make_mut(object),
+            _ => panic!("object {number} is not virtual"),
+        }
+    }
+}
+
+impl Index<u32> for Heap {
+    type Output = Status;
+
+    fn index(&self, number: u32) -> &Status {
+        self.0.get(&number).expect("an object that is mentioned is live")
+    }
+}
+
+impl FromIterator<(u32, Status)> for Heap {
+    fn from_iter<I: IntoIterator<Item = (u32, Status)>>(objects: I) -> Self {
+        Heap(Rc::new(objects.into_iter().collect()))
+    }
+}
+
+pub fn symbol(graph: &mut Graph, object: u32, offset: i32) -> Value {
+    graph.intern(Node::Virtual { object, offset })
+}
+
+/// The fields that any of the objects has, if they can all be described by that one list.
+pub fn common_layout(objects: &[Rc<Object>]) -> Option<Vec<(u32, Width)>> {
+    let kind = |object: &Object| (object.header, object.bytes);
+    let fields = objects.iter().flat_map(|object| &object.fields);
+    let mut layout: Vec<_> = fields.map(|&(offset, width, _)| (offset, width)).collect();
+    layout.sort_by_key(|&(offset, _)| offset);
+    layout.dedup();
+    let is_apart = layout.is_sorted_by(|a, b| a.0 + a.1.bytes() as u32 <= b.0);
+    (is_apart && objects.iter().all(|object| kind(object) == kind(&objects[0]))).then_some(layout)
+}
+
+pub fn field_or_zero(graph: &mut Graph, object: &Object, offset: u32) -> Value {
+    match object.fields.binary_search_by_key(&offset, |field| field.0) {
+        Ok(index) => object.fields[index].2,
+        Err(_) => graph.constant(0),
+    }
+}
+
+/// Tells which values of the new graph are, or are computed from, this pass's symbols.
+pub struct Symbols {
+    first_number: u32,
+    is_symbolic: Vec<bool>,
+}
+
+impl Symbols {
+    pub fn new(first_number: u32) -> Self {
+        Symbols { first_number, is_symbolic: Vec::new() }
+    }
+
+    /// The object and the offset into it, if `value` is a symbol.
+    pub fn address(&self, graph: &Graph, value: Value) -> Option<(u32, i32)> {
+        match graph[value] {
+            Node::Virtual { object, offset } if object >= self.first_number => {
+                Some((object, offset))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn is_symbolic(&mut self, graph: &Graph, value: Value) -> bool {
+        for next in (self.is_symbolic.len()..=value.index()).map(Value::new) {
+            let mut any = self.address(graph, next).is_some();
+            graph[next].for_each_input(|input| any |= self.is_symbolic[input.index()]);
+            self.is_symbolic.push(any);
+        }
+        self.is_symbolic[value.index()]
+    }
+}
+
+/// The end of a new block, with the heap as it is there.
+pub struct Site<'a> {
+    pub graph: &'a mut Graph,
+    pub block: Block,
+    pub heap: &'a mut Heap,
+    pub symbols: &'a mut Symbols,
+}
+
+impl Site<'_> {
+    /// The object and the offset into it, if `value` points into one that is still virtual.
+    pub fn virtual_address(&self, value: Value) -> Option<(u32, i32)> {
+        let address = self.symbols.address(self.graph, value);
+        address.filter(|&(number, _)| self.heap.contents(number).is_some())
+    }
+
+    /// `value` as a virtual object's field or a jump's argument can hold it.
+    pub fn storable(&mut self, value: Value) -> Value {
+        if self.symbols.address(self.graph, value).is_some() { value } else { self.word(value) }
+    }
+
+    /// The real address for the symbol of a materialized object, and any other value as it is.
+    pub fn settled(&mut self, value: Value) -> Value {
+        if let Some((number, offset)) = self.symbols.address(self.graph, value)
+            && let Status::Materialized(address) = self.heap[number]
+        {
+            return self.graph.binary_constant(BinaryOp::Add, address, offset as u64);
+        }
+        value
+    }
+
+    /// `value` without symbols, materializing the objects that it needs.
+    pub fn word(&mut self, root: Value) -> Value {
+        if !self.symbols.is_symbolic(self.graph, root) {
+            return root;
+        }
+        let mut words = FxHashMap::default();
+        bottom_up(root, |value, missing| {
+            if words.contains_key(&value) {
+                return;
+            }
+            if let Some((number, _)) = self.symbols.address(self.graph, value) {
+                self.materialize(number);
+                words.insert(value, self.settled(value));
+            } else if let Some(outcome) = self.identity_test(value) {
+                words.insert(value, self.graph.constant(outcome.into()));
+            } else {
+                let (mut node, depth) = (self.graph[value].clone(), missing.len());
+                node.for_each_input_mut(|input| match words.get(input) {
+                    Some(&word) => *input = word,
+                    None if self.symbols.is_symbolic(self.graph, *input) => missing.push(*input),
+                    None => {}
+                });
+                if missing.len() == depth {
+                    words.insert(value, self.graph.simplified(node));
+                }
+            }
+        });
+        words[&root]
+    }
+
+    /// A virtual object differs from every other object and from every real word.
+    fn identity_test(&mut self, value: Value) -> Option<bool> {
+        let Node::Binary(op @ (BinaryOp::Eq | BinaryOp::Ne), left, right) = self.graph[value]
+        else {
+            return None;
+        };
+        [(left, right), (right, left)].into_iter().find_map(|(one, other)| {
+            let (number, _) = self.virtual_address(one)?;
+            let differs = match self.symbols.address(self.graph, other) {
+                Some((other, _)) => other != number,
+                None => !self.symbols.is_symbolic(self.graph, other),
+            };
+            differs.then_some(op == BinaryOp::Ne)
+        })
+    }
+
+    /// Allocates the object and those that it refers to, the latter first. A field that closes a
+    /// cycle is stored afterwards.
+    pub fn materialize(&mut self, root: u32) {
+        let (mut begun, mut late) = (FxHashSet::default(), Vec::new());
+        bottom_up(root, |number, missing| {
+            let Some(object) = self.heap.contents(number) else { return };
+            begun.insert(number);
+            let mut inner = object.fields.iter().filter_map(|field| self.virtual_address(field.2));
+            if let Some((first, _)) = inner.find(|(inner, _)| !begun.contains(inner)) {
+                return missing.push(first);
+            }
+            let mut object = self.settled_object(number);
+            let closing = object.fields.extract_if(.., |f| self.virtual_address(f.2).is_some());
+            late.extend(closing.map(|field| (number, field)));
+            let address = self.graph.append(self.block, Node::Allocate(Box::new(object)));
+            self.heap.set(number, Status::Materialized(address));
+        });
+        for (number, (offset, width, value)) in late {
+            let base = symbol(self.graph, number, 0);
+            let (base, value) = (self.settled(base), self.settled(value));
+            let place = Place { base, offset: offset as i32, width, alias: Alias::Any };
+            self.graph.append(self.block, Node::Store { place, value, barrier: true });
+        }
+    }
+
+    /// A virtual object's contents, [settled](Self::settled) and without its zeros.
+    pub fn settled_object(&mut self, number: u32) -> Object {
+        let mut object = Object::clone(self.heap.contents(number).expect("the object is virtual"));
+        object.fields.retain_mut(|(_, _, value)| {
+            *value = self.settled(*value);
+            self.graph[*value] != Node::Const(0)
+        });
+        object
+    }
+}
