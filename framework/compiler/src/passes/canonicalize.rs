@@ -1,22 +1,32 @@
 //! Puts a graph in the form that the other passes expect.
 //!
-//! A branch with an arm that can only deoptimize becomes a guard. That is right when the arm has
-//! no effect and leaves by a single state, whose values exist at the branch. A branch whose arms
-//! do the same goes away, and so does a parameter that only ever gets itself and one other value.
-//! The closing copy does the rest: see [`rewrite`](super::rewrite).
+//! A branch with an arm that can only deoptimize, by one state and with no effect, becomes a guard.
+//! A guard promises more than such an arm does: its state must be right even if the condition
+//! holds, for under stress it fails on purpose. The partial evaluator takes a new state only after
+//! an effect, at a loop's top, and where paths with different states meet, so in its graph the
+//! state is older than the branch unless the arm passes such a place. Other passes remove effects
+//! and merges, so after them a neighbouring exit must vouch for the state by using it too.
+//!
+//! A branch whose arms do the same goes away, and so does a parameter that only ever gets itself
+//! and one other value. The closing copy does the rest: see [`rewrite`](super::rewrite).
 //!
 //! Branches take one backward sweep, and parameters one forward sweep for each level of loops.
 
 use lagotto_ir::{Anchors, Block, Cause, Cfg, Graph, Node, Reason, State, Terminator, Value};
 
-use super::pipeline::{Context, Pass};
+use super::pipeline::Pass;
 use super::rewrite::{Substitutes, arguments_for, remove_parameters, tidy};
 
-pub(super) const PASS: Pass = Pass { name: "canonicalize", run };
+/// For the graph as the partial evaluator left it.
+pub(super) const FIRST: Pass = Pass { run: |graph, _| run(graph, true), ..PASS };
+pub(super) const PASS: Pass = Pass { name: "canonicalize", run: |graph, _| run(graph, false) };
 
-fn run(graph: &mut Graph, _: &mut Context) -> bool {
+/// How many blocks above a shared exit are searched for effects.
+const MOST_SEARCHED: usize = 64;
+
+fn run(graph: &mut Graph, is_untouched: bool) -> bool {
     let mut cfg = Cfg::new(graph);
-    let folded_branches = fold_branches(graph, &cfg);
+    let folded_branches = fold_branches(graph, &cfg, is_untouched);
     if folded_branches {
         cfg = Cfg::new(graph);
     }
@@ -73,17 +83,27 @@ impl Fate {
     }
 }
 
-fn fold_branches(graph: &mut Graph, cfg: &Cfg) -> bool {
+fn fold_branches(graph: &mut Graph, cfg: &Cfg, is_untouched: bool) -> bool {
     let mut anchors = None;
     let mut fates = vec![Fate::Unknown; graph.block_count()];
     let mut changed = false;
     for &block in cfg.order().iter().rev() {
-        fates[block.index()] = Fate::of(block, graph, &fates);
+        fates[block.index()] = match Fate::of(block, graph, &fates) {
+            Fate::Deoptimizes(..) if is_untouched && joins_states(graph, cfg, block) => {
+                Fate::Unknown
+            }
+            fate => fate,
+        };
         if let Terminator::Branch { condition, then, otherwise, .. } = graph[block].end {
             for (exit, rest, expected) in [(otherwise, then, true), (then, otherwise, false)] {
                 match fates[exit.index()] {
                     Fate::Unknown => continue,
                     Fate::Unreachable => {}
+                    Fate::Deoptimizes(state, _)
+                        if !is_untouched && !is_vouched_for(graph, state, block, rest) =>
+                    {
+                        continue;
+                    }
                     Fate::Deoptimizes(state, reason) => {
                         let anchors = anchors.get_or_insert_with(|| Anchors::new(graph, cfg));
                         if !anchors.of_state(state).is_some_and(|a| cfg.dominates(a.block, block)) {
@@ -107,6 +127,33 @@ fn fold_branches(graph: &mut Graph, cfg: &Cfg) -> bool {
         }
     }
     changed
+}
+
+/// Whether the paths that meet at `block` may have come with different states.
+fn joins_states(graph: &Graph, cfg: &Cfg, block: Block) -> bool {
+    let (mut above, mut next) = (cfg.predecessors(block).to_vec(), 0);
+    while let Some(&from) = above.get(next) {
+        next += 1;
+        if Some(from) == cfg.dominator(block) || above[..next - 1].contains(&from) {
+            continue;
+        }
+        let has_effect = graph[from].body.iter().any(|&value| graph[value].has_effect());
+        if has_effect || cfg.is_cycle_entry(from) || next > MOST_SEARCHED {
+            return true;
+        }
+        above.extend(cfg.predecessors(from));
+    }
+    false
+}
+
+/// Whether `state` is right for the arm `rest` of the branch that ends `block`: because the last
+/// exit before the branch uses it, or the first in that arm.
+fn is_vouched_for(graph: &Graph, state: State, block: Block, rest: Block) -> bool {
+    let matters = |node: &&Node| node.state().is_some() || node.has_effect();
+    let nodes = |block: Block| graph[block].body.iter().map(|&value| &graph[value]).filter(matters);
+    let after = nodes(rest).next().filter(|node| !node.has_effect());
+    let neighbours = nodes(block).next_back().into_iter().chain(after);
+    neighbours.filter_map(Node::state).any(|other| graph[other] == graph[state])
 }
 
 /// Turns a branch into a jump if its arms only pass on the same values, or the condition itself.

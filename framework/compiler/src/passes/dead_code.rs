@@ -27,7 +27,22 @@ fn run(graph: &mut Graph, _: &mut Context) -> bool {
     changed
 }
 
-pub(super) fn live_values(graph: &Graph, cfg: &Cfg) -> Vec<bool> {
+pub(super) fn live_list(graph: &Graph, cfg: &Cfg) -> Vec<Value> {
+    let is_live = live_values(graph, cfg);
+    (0..is_live.len()).filter(|&index| is_live[index]).map(Value::new).collect()
+}
+
+/// About how many uses each value has: states count even if they are dead.
+pub(super) fn use_counts(graph: &Graph, cfg: &Cfg, live: &[Value]) -> Vec<u32> {
+    let mut uses = vec![0; graph.value_count()];
+    let mut count = |value: Value| uses[value.index()] += 1;
+    live.iter().for_each(|&value| graph[value].for_each_input(&mut count));
+    (0..graph.state_count()).flat_map(|at| graph[State::new(at)].held()).for_each(&mut count);
+    cfg.order().iter().flat_map(|&block| graph[block].end.inputs()).copied().for_each(count);
+    uses
+}
+
+fn live_values(graph: &Graph, cfg: &Cfg) -> Vec<bool> {
     let (mut values, mut states): (Vec<Value>, Vec<State>) = Default::default();
     for &block in cfg.order() {
         let is_needed = |node: &Node| node.has_effect() || node.state().is_some();

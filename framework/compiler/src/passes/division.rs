@@ -25,7 +25,8 @@ pub fn by_constant(
     let quotient = if least >= 0 {
         unsigned(graph, dividend, most as u64, magnitude)
     } else if is_signed {
-        signed(graph, dividend, least.unsigned_abs().max(most.unsigned_abs()), magnitude)
+        // The minimum may count as one less: for it, the error may reach the limit.
+        signed(graph, dividend, least.saturating_abs().max(most) as u64, magnitude)
     } else {
         unsigned(graph, dividend, u64::MAX, magnitude)
     };

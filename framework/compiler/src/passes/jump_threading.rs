@@ -1,9 +1,8 @@
 //! Gives an edge its own copy of a short path whose tests the edge's constants decide.
 //!
 //! This is what turns `a && b`, left in a parameter and then branched on, back into two branches.
-//! An edge also gets its own copy of a merge that only deoptimizes, so that the branch to it can
-//! become a guard, and of an empty merge that only leads to another. Paths stop short of loop
-//! headers, so no loop gains an entry. [`Unfolding`] makes any such copying right.
+//! An edge also skips an empty merge that only leads to another. Paths stop short of loop headers,
+//! so no loop gains an entry. [`Unfolding`] makes any such copying right.
 //!
 //! Each edge costs a walk of at most [`MOST_NODES`].
 
@@ -59,7 +58,6 @@ fn profitable_path(graph: &Graph, cfg: &Cfg, unfolding: &Unfolding, from: Block)
         };
         let is_better = match graph[block].end {
             Terminator::Branch { .. } => next.is_some(),
-            Terminator::Deoptimize { .. } => graph[block].body.is_empty() && path.len() == 1,
             Terminator::Jump(target, _) => {
                 nodes == 1 && cfg.predecessors(target).len() > 1 && !cfg.is_cycle_entry(target)
             }

@@ -19,7 +19,6 @@ pub fn may_change(graph: &Graph, written: Place, read: Place) -> bool {
 pub fn classes_meet(written: Alias, read: Alias) -> bool {
     match (written, read) {
         (Alias::Class(a), Alias::Class(b)) => a == b,
-        // An object that is still being made is written with no particular class.
         (Alias::Class(_), Alias::Immutable) | (Alias::Immutable, Alias::Class(_)) => false,
         _ => true,
     }
@@ -43,7 +42,7 @@ pub fn is_fence(node: &Node) -> bool {
     }
 }
 
-/// The writes of a loop and of the loops inside it.
+/// The writes of a loop and of the loops inside it, but for those to objects that it makes.
 #[derive(Clone, Default)]
 pub struct Writes {
     pub has_fence: bool,
@@ -56,13 +55,18 @@ impl Writes {
     /// By the index of the loop.
     pub fn of_loops(graph: &Graph, cfg: &Cfg) -> Vec<Writes> {
         let mut all = vec![Writes::default(); cfg.loops().len()];
+        let mut made = FxHashSet::default();
         for &block in cfg.order() {
-            let Some(writes) = cfg.loop_of(block).map(|index| &mut all[index]) else { continue };
-            for node in graph[block].body.iter().map(|&value| &graph[value]) {
-                writes.has_fence |= is_fence(node);
-                if let Node::Store { place, .. } = *node {
-                    writes.classes.insert(place.alias);
-                    writes.places.push(place);
+            let Some(index) = cfg.loop_of(block) else { continue };
+            for &value in &graph[block].body {
+                all[index].has_fence |= is_fence(&graph[value]);
+                match graph[value] {
+                    Node::Allocate(_) => _ = made.insert((index, value)),
+                    Node::Store { place, .. } if !made.contains(&(index, place.base)) => {
+                        all[index].classes.insert(place.alias);
+                        all[index].places.push(place);
+                    }
+                    _ => {}
                 }
             }
         }

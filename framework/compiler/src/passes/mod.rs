@@ -15,6 +15,7 @@ mod loop_motion;
 mod path_splitting;
 mod peeling;
 mod ranges;
+mod reassociation;
 mod rotation;
 mod strength_reduction;
 mod unrolling;
@@ -54,6 +55,7 @@ pub const NAMES: &[&str] = &[
     peeling::PASS.name,
     ranges::PASS.name,
     strength_reduction::PASS.name,
+    reassociation::PASS.name,
     unrolling::PASS.name,
     rotation::PASS.name,
     write_barriers::PASS.name,
@@ -64,7 +66,7 @@ const SPLITTING_ROUNDS: usize = 2;
 
 pub fn optimize(graph: Graph, context: &mut Context) -> Graph {
     let mut pipeline = Pipeline::new(graph, context);
-    pipeline.run(canonicalize::PASS);
+    pipeline.run(canonicalize::FIRST);
     simplify(&mut pipeline);
     optimize_memory(&mut pipeline);
     for _ in 0..SPLITTING_ROUNDS {
@@ -87,6 +89,7 @@ pub fn optimize(graph: Graph, context: &mut Context) -> Graph {
     if pipeline.run(strength_reduction::PASS) {
         pipeline.run(dead_code::PASS);
     }
+    pipeline.run(reassociation::PASS);
     pipeline.run_all(&[unrolling::PASS, rotation::PASS, write_barriers::PASS]);
     pipeline.graph
 }

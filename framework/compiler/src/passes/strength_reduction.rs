@@ -1,37 +1,44 @@
 //! Replaces divisions and multiplications by cheaper operations that give the same words.
 //!
-//! A division by a constant becomes floating nodes (see [`division`]), fewer if [`ranges`] bounds
-//! the dividend. Any other becomes a remainder if its quotient is only multiplied by the divisor
-//! again, and unsigned if neither operand is negative. A multiplication by a constant next to a
-//! power of two becomes a shift, unless its test for overflow computes the product anyway.
+//! A division by a constant becomes floating nodes (see [`division`]), fewer if the dividend is
+//! bounded. Any other becomes a remainder if its quotient is only multiplied by the divisor again,
+//! and unsigned if neither operand is negative. A multiplication by a constant next to a power of
+//! two becomes a shift, unless its test for overflow computes the product anyway.
 //!
 //! The results hide the patterns that other passes look for, so this pass runs late. It costs a
-//! sweep of the values, the range analysis if there is a division, and a copy.
+//! sweep of the values, and a copy if it finds anything.
 
-use lagotto_ir::{BinaryOp, Cfg, DivideOp, Graph, Node, State, Value};
+use lagotto_ir::{BinaryOp, Cfg, DivideOp, Graph, Node, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::dead_code::live_values;
+use super::dead_code::{live_list, use_counts};
 use super::division;
 use super::pipeline::{Context, Pass};
-use super::ranges::{self, Interval};
+use super::ranges::Interval;
 use super::rewrite::{Substitutes, tidy};
 
 pub(super) const PASS: Pass = Pass { name: "strength-reduction", run };
 
-fn run(graph: &mut Graph, context: &mut Context) -> bool {
+fn run(graph: &mut Graph, _: &mut Context) -> bool {
     let cfg = Cfg::new(graph);
-    let is_live = live_values(graph, &cfg);
-    let live: Vec<Value> = (0..is_live.len()).filter(|&at| is_live[at]).map(Value::new).collect();
-    let multiples = sole_multiples(graph, &cfg, &live);
-    let mut nodes = cfg.order().iter().flat_map(|&block| &graph[block].body);
-    let divides = nodes.any(|&value| matches!(graph[value], Node::Divide(..)));
-    let operands = match divides && !(context.disabled)(ranges::PASS.name) {
-        true => ranges::analyze(graph, &cfg).divisions,
-        false => FxHashMap::default(),
-    };
-
+    let live = live_list(graph, &cfg);
     let mut substitutes = cheaper_products(graph, &live);
+    substitutes.extend(cheaper_divisions(graph, &cfg, &live, &FxHashMap::default()));
+    let changed = !substitutes.is_empty();
+    if changed {
+        tidy(graph, substitutes);
+    }
+    changed
+}
+
+/// Replaces divisions in place, given the ranges of the operands of some of them.
+pub(super) fn cheaper_divisions(
+    graph: &mut Graph,
+    cfg: &Cfg,
+    live: &[Value],
+    operands: &FxHashMap<Value, [Interval; 2]>,
+) -> Substitutes {
+    let (multiples, mut substitutes) = (sole_multiples(graph, cfg, live), Substitutes::default());
     for &block in cfg.order() {
         for value in std::mem::take(&mut graph[block].body) {
             let Node::Divide(op, dividend, divisor) = graph[value] else {
@@ -57,11 +64,7 @@ fn run(graph: &mut Graph, context: &mut Context) -> bool {
             }
         }
     }
-    let changed = !substitutes.is_empty();
-    if changed {
-        tidy(graph, substitutes);
-    }
-    changed
+    substitutes
 }
 
 fn unsigned(op: DivideOp) -> DivideOp {
@@ -94,11 +97,7 @@ fn sole_multiples(graph: &Graph, cfg: &Cfg, live: &[Value]) -> FxHashMap<Value, 
     };
     let mut multiples: FxHashMap<Value, Value> = live.iter().filter_map(multiple).collect();
     if !multiples.is_empty() {
-        let mut uses = vec![0u32; graph.value_count()];
-        let mut count = |value: Value| uses[value.index()] += 1;
-        live.iter().for_each(|&value| graph[value].for_each_input(&mut count));
-        (0..graph.state_count()).flat_map(|at| graph[State::new(at)].held()).for_each(&mut count);
-        cfg.order().iter().flat_map(|&block| graph[block].end.inputs()).copied().for_each(count);
+        let uses = use_counts(graph, cfg, live);
         multiples.retain(|quotient, _| uses[quotient.index()] == 1);
     }
     multiples

@@ -25,6 +25,10 @@ impl Heap {
         self.0.keys().copied()
     }
 
+    pub fn contains(&self, number: u32) -> bool {
+        self.0.contains_key(&number)
+    }
+
     pub fn set(&mut self, number: u32, status: Status) {
         Rc::make_mut(&mut self.0).insert(number, status);
     }
@@ -85,11 +89,13 @@ pub fn field_or_zero(graph: &mut Graph, object: &Object, offset: u32) -> Value {
 pub struct Symbols {
     first_number: u32,
     is_symbolic: Vec<bool>,
+    /// The objects materialized since this was last cleared.
+    pub materialized: Vec<u32>,
 }
 
 impl Symbols {
     pub fn new(first_number: u32) -> Self {
-        Symbols { first_number, is_symbolic: Vec::new() }
+        Symbols { first_number, is_symbolic: Vec::new(), materialized: Vec::new() }
     }
 
     /// The object and the offset into it, if `value` is a symbol.
@@ -200,17 +206,28 @@ impl Site<'_> {
                 return missing.push(first);
             }
             let mut object = self.settled_object(number);
-            let closing = object.fields.extract_if(.., |f| self.virtual_address(f.2).is_some());
-            late.extend(closing.map(|field| (number, field)));
+            let is_open = |field: &mut (_, _, Value)| self.virtual_address(field.2).is_some();
+            let open: Vec<_> = object.fields.extract_if(.., is_open).collect();
             let address = self.graph.append(self.block, Node::Allocate(Box::new(object)));
             self.heap.set(number, Status::Materialized(address));
+            self.symbols.materialized.push(number);
+            for (offset, _, value) in open {
+                // The next allocation may collect, and must find some object in the field.
+                if number != root {
+                    self.store(address, offset, address);
+                }
+                late.push((address, offset, value));
+            }
         });
-        for (number, (offset, width, value)) in late {
-            let base = symbol(self.graph, number, 0);
-            let (base, value) = (self.settled(base), self.settled(value));
-            let place = Place { base, offset: offset as i32, width, alias: Alias::Any };
-            self.graph.append(self.block, Node::Store { place, value, barrier: true });
+        for (base, offset, value) in late {
+            let value = self.settled(value);
+            self.store(base, offset, value);
         }
+    }
+
+    fn store(&mut self, base: Value, offset: u32, value: Value) {
+        let place = Place { base, offset: offset as i32, width: Width::Word, alias: Alias::Any };
+        self.graph.append(self.block, Node::Store { place, value, barrier: true });
     }
 
     /// A virtual object's contents, [settled](Self::settled) and without its zeros.

@@ -4,38 +4,12 @@
 //! back edge must bring a heap of the same form: its objects matched one to one with the header's,
 //! and every other field as it was. Whatever fails to match is a lesson for the next round.
 
-use lagotto_ir::{Block, Node, Object, Terminator, Value, Width};
+use lagotto_ir::{Block, Node, Object, Terminator, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::heap::{Heap, Status, common_layout, field_or_zero, symbol};
 use super::{Analysis, Origin};
 use crate::passes::rewrite::Rewriter;
-
-/// An old loop header, and the number of an object as it enters.
-type Entrant = (Block, u32);
-
-/// What earlier rounds found out about loops. It only grows, so the rounds end.
-#[derive(Default)]
-pub struct Lessons {
-    /// Objects to materialize before the loop.
-    escaping: FxHashSet<Entrant>,
-    varying: FxHashMap<Entrant, Vec<(u32, Width)>>,
-    pub trusts_nothing: bool,
-    /// Whether the current round has assumed something false.
-    pub is_outdated: bool,
-}
-
-impl Lessons {
-    fn escapes(&mut self, entrant: Entrant) {
-        self.escaping.insert(entrant);
-        self.is_outdated = true;
-    }
-
-    fn varies(&mut self, entrant: Entrant, field: (u32, Width)) {
-        self.varying.entry(entrant).or_default().push(field);
-        self.is_outdated = true;
-    }
-}
 
 /// What a loop assumes at its top.
 #[derive(Clone)]
@@ -83,8 +57,8 @@ impl Analysis<'_, '_> {
         let mut heap: Heap = live.iter().map(|&n| (n, self.heap[n].clone())).collect();
         for (number, mut object) in objects {
             for (offset, width, value) in &mut object.fields {
-                let varying = self.shared.lessons.varying.get(&(block, number));
-                let varies = varying.is_some_and(|fields| fields.contains(&(*offset, *width)));
+                let varying = self.shared.lessons.varying((block, number));
+                let varies = varying.contains(&(*offset, *width));
                 *value = carried(self, *value, varies);
             }
             heap.set(renamed[&number], Status::Virtual(object.into()));
@@ -115,10 +89,10 @@ impl Analysis<'_, '_> {
             let Some((number, _)) = address.filter(|at| seen.insert(at.0)) else { continue };
             let Some(object) = self.heap.contents(number) else { continue };
             let (lessons, entrant) = (&self.shared.lessons, (copy.block, number));
-            if lessons.trusts_nothing || lessons.escaping.contains(&entrant) {
+            if lessons.is_escaping(entrant) {
                 return Err(number);
             }
-            let varying = lessons.varying.get(&entrant).into_iter().flatten();
+            let varying = lessons.varying(entrant).iter();
             let fields = varying.map(|&(offset, width)| (offset, width, value)).collect();
             let layout = common_layout(&[object.clone(), Object { fields, ..**object }.into()]);
             let field = |(at, width)| (at, width, field_or_zero(&mut copy.new, object, at));

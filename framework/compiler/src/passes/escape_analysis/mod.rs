@@ -11,11 +11,16 @@
 //! Two symbols in use at once are never the same object. [`merges`] and [`loops`] keep that so
 //! where paths join, which is what lets identity be decided by number.
 //!
-//! A loop is entered on the assumption that its objects stay virtual and their fields unchanged.
-//! A copy that disproves an assumption is thrown away, and the next assumes less; so the pass
-//! costs one copy without loops, usually two or three with them, and at most [`MOST_ROUNDS`] + 1.
+//! An allocation may collect, and a run of stores may pass through states that the collector must
+//! not see, such as a new tag beside an old payload. So nothing is materialized inside such a run,
+//! which ends at anything that can collect or leave, at a branch and at a merge.
+//!
+//! A round of copying assumes that a run needs no object, and that a loop leaves its objects
+//! virtual and their fields unchanged. If that proves false the copy is thrown away, and the next
+//! round heeds the [`lessons`]. There are usually one to three rounds, and at most [`MOST_ROUNDS`].
 
 mod heap;
+mod lessons;
 mod loops;
 mod merges;
 mod states;
@@ -25,7 +30,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use self::heap::{Heap, Site, Status, Symbols};
-use self::loops::{Header, Lessons};
+use self::lessons::Lessons;
+use self::loops::Header;
 use self::states::States;
 use super::liveness::Liveness;
 use super::pipeline::{Context, Pass};
@@ -34,7 +40,8 @@ use super::rewrite::{Edges, Rewriter, Rules, is_irreducible_entry, rewrite};
 pub(super) const PASS: Pass = Pass { name: "escape-analysis", run };
 
 /// After this many failed copies, no object stays virtual across a loop header.
-const MOST_ROUNDS: u32 = 8;
+const HOPEFUL_ROUNDS: u32 = 8;
+const MOST_ROUNDS: u32 = 12;
 /// Every exit describes every field, so large objects are left alone.
 const MOST_BYTES: u32 = 512;
 
@@ -45,19 +52,19 @@ fn run(graph: &mut Graph, context: &mut Context) -> bool {
         return false;
     }
     let mut shared = Shared::new(graph, &cfg);
-    for round in 1.. {
-        shared.lessons.trusts_nothing = round > MOST_ROUNDS;
-        let mut analysis = Analysis::new(graph, &mut shared);
-        let new = rewrite(graph, &cfg, &mut analysis);
+    for round in 1..=MOST_ROUNDS {
+        shared.lessons.distrusts_loops = round > HOPEFUL_ROUNDS;
+        let new = rewrite(graph, &cfg, &mut Analysis::new(graph, &mut shared));
         if !std::mem::take(&mut shared.lessons.is_outdated) {
             *graph = new;
             let after = allocations(graph, (0..graph.block_count()).map(Block::new));
             let remark = format_args!("{before} allocations became {after}, in {round} rounds");
             (context.note)(PASS.name, remark);
-            break;
+            return true;
         }
     }
-    true
+    (context.note)(PASS.name, format_args!("gave up after {MOST_ROUNDS} rounds"));
+    false
 }
 
 fn allocations(graph: &Graph, blocks: impl Iterator<Item = Block>) -> usize {
@@ -119,10 +126,15 @@ struct Analysis<'s, 'a> {
     /// The old values that are each object's address.
     aliases: FxHashMap<u32, SmallVec<[Value; 2]>>,
     headers: FxHashMap<Block, Header>,
+    /// The old store that began the current run of stores.
+    run: Option<Value>,
 }
 
 impl Rules for Analysis<'_, '_> {
     fn enter(&mut self, copy: &mut Rewriter, mut edges: Edges) {
+        // A block that is only the rest of its predecessor is copied straight after it.
+        let from = copy.cfg.predecessors(copy.block);
+        self.run = self.run.filter(|_| from.len() == 1);
         if is_irreducible_entry(copy.cfg, copy.block) {
             return self.enter_tangle(copy, edges);
         }
@@ -144,22 +156,29 @@ impl Rules for Analysis<'_, '_> {
     }
 
     fn condition(&mut self, copy: &mut Rewriter, condition: Value) -> Value {
+        // A guard ends a run even if it is folded away.
+        self.run = None;
         self.site(copy).word(condition)
     }
 
-    fn node(&mut self, copy: &mut Rewriter, old: Value, mut node: Node) {
-        if self.virtualize(copy, old, &node).is_some() {
-            return;
+    fn node(&mut self, copy: &mut Rewriter, old: Value, node: Node) {
+        let is_store = matches!(node, Node::Store { .. });
+        let run = self.run.filter(|_| is_store || matches!(node, Node::Load(_) | Node::Divide(..)));
+        if is_store && run.is_none() {
+            for object in self.shared.lessons.needed_by(old).to_vec() {
+                if self.heap.contains(object) {
+                    self.site(copy).materialize(object);
+                }
+            }
         }
-        node.for_each_input_mut(|input| *input = self.site(copy).word(*input));
-        let new = copy.emit(old, node);
-        if let Some(state) = copy.new[new].state() {
-            // Whatever the state has to materialize must stand before the node.
-            copy.new[copy.current].body.pop();
-            let state = self.described(copy, state);
-            copy.new.set_state(new, state);
-            copy.new[copy.current].body.push(new);
+        self.symbols.materialized.clear();
+        if self.virtualize(copy, old, &node).is_none() {
+            self.emit(copy, old, node);
         }
+        if let Some(run) = run {
+            self.symbols.materialized.iter().for_each(|&it| self.shared.lessons.needs(run, it));
+        }
+        self.run = run.or(is_store.then_some(old));
     }
 
     fn end(&mut self, copy: &mut Rewriter, mut end: Terminator) {
@@ -199,6 +218,7 @@ impl<'s, 'a> Analysis<'s, 'a> {
             exits: vec![Heap::default(); graph.block_count()],
             aliases: FxHashMap::default(),
             headers: FxHashMap::default(),
+            run: None,
         }
     }
 
@@ -237,6 +257,18 @@ impl<'s, 'a> Analysis<'s, 'a> {
         let live = self.live_objects(copy.block);
         self.heap = live.into_iter().map(|number| (number, self.heap[number].clone())).collect();
         copy.enter(&edges);
+    }
+
+    fn emit(&mut self, copy: &mut Rewriter, old: Value, mut node: Node) {
+        node.for_each_input_mut(|input| *input = self.site(copy).word(*input));
+        let new = copy.emit(old, node);
+        if let Some(state) = copy.new[new].state() {
+            // Whatever the state has to materialize must stand before the node.
+            copy.new[copy.current].body.pop();
+            let state = self.described(copy, state);
+            copy.new.set_state(new, state);
+            copy.new[copy.current].body.push(new);
+        }
     }
 
     /// Runs the node on the heap instead of emitting it, if it can.

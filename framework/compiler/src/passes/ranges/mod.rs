@@ -18,20 +18,30 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::facts::Facts;
 pub(super) use self::interval::Interval;
+use super::dead_code::live_list;
 use super::pipeline::{Context, Pass};
 use super::rewrite::{Substitutes, dominator_preorder, is_irreducible_entry, tidy};
+use super::strength_reduction;
 
 pub(super) const PASS: Pass = Pass { name: "ranges", run };
 
 /// After this many sweeps, nothing is assumed of any loop's parameters.
 const MOST_SWEEPS: u32 = 8;
 
-fn run(graph: &mut Graph, _: &mut Context) -> bool {
+fn run(graph: &mut Graph, context: &mut Context) -> bool {
     let cfg = Cfg::new(graph);
-    let Findings { passing, branches, arguments, .. } = analyze(graph, &cfg);
-    if passing.is_empty() && branches.is_empty() && arguments.is_empty() {
+    let Findings { passing, branches, arguments, divisions } = analyze(graph, &cfg);
+    // Some ranges cannot be found again without the guards, so divisions get theirs now.
+    let mut substitutes = Substitutes::default();
+    if !divisions.is_empty() && !(context.disabled)(strength_reduction::PASS.name) {
+        let live = live_list(graph, &cfg);
+        substitutes = strength_reduction::cheaper_divisions(graph, &cfg, &live, &divisions);
+    }
+    if passing.len() + branches.len() + arguments.len() + substitutes.len() == 0 {
         return false;
     }
+    let remark = format_args!("decided {} guards and {} branches", passing.len(), branches.len());
+    (context.note)(PASS.name, remark);
     for &block in cfg.order() {
         graph[block].body.retain(|guard| !passing.contains(guard));
     }
@@ -43,12 +53,12 @@ fn run(graph: &mut Graph, _: &mut Context) -> bool {
     for (block, arm) in branches {
         graph[block].end = Terminator::Jump(arm, Vec::new());
     }
-    tidy(graph, Substitutes::default());
+    tidy(graph, substitutes);
     true
 }
 
 #[derive(Default)]
-pub(super) struct Findings {
+struct Findings {
     /// Guards that never fail.
     passing: FxHashSet<Value>,
     /// Blocks whose branch always takes one arm.
@@ -56,10 +66,10 @@ pub(super) struct Findings {
     /// Arguments of jumps that are extended needlessly, and their operands.
     arguments: Vec<(Block, usize, Value)>,
     /// The ranges of the dividend and the divisor of each division that is reached.
-    pub divisions: FxHashMap<Value, [Interval; 2]>,
+    divisions: FxHashMap<Value, [Interval; 2]>,
 }
 
-pub(super) fn analyze(graph: &mut Graph, cfg: &Cfg) -> Findings {
+fn analyze(graph: &mut Graph, cfg: &Cfg) -> Findings {
     let order = dominator_preorder(graph, cfg);
     let mut assumed = Ranges::default();
     for sweeps in 1.. {

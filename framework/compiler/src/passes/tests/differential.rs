@@ -20,14 +20,17 @@ fn seeds(usual: Range<u64>) -> Range<u64> {
     from.parse().unwrap()..to.parse().unwrap()
 }
 
-/// A guard moved out of a loop leaves by the state of a poll that the original went on from.
+/// Every guard's state must be one that the original could have left by, for any guard may fail
+/// under stress. A guard moved out of a loop leaves by the state of a poll that the original went on from.
 fn agrees(before: &Run, after: &Run, may_speculate: bool) -> bool {
     let mut polls = before.polls.iter();
     let left_early = after.deoptimized
         && (may_speculate || before.deoptimized)
         && before.polls.contains(&after.end)
         && before.calls.starts_with(&after.calls);
-    after.polls.iter().all(|seen| polls.any(|original| original == seen))
+    let is_resumable = |seen| before.resumable.contains(seen) || before.polls.contains(seen);
+    after.guards.iter().all(is_resumable)
+        && after.polls.iter().all(|seen| polls.any(|original| original == seen))
         && after.allocations <= before.allocations
         && (left_early || (after.end == before.end && after.calls == before.calls))
 }

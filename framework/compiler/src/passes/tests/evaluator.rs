@@ -3,11 +3,11 @@
 //! An observation is a hash of the calls so far, some words, and all the objects that those words
 //! or the outside world can reach, named in the order they are found. So it does not depend on
 //! when or whether an object was allocated. The run panics where the machine would misbehave: on
-//! a wild access, an untested division, or a missing write barrier.
+//! a wild access, an untested division, a missing write barrier, or a wrong tag at a collection.
 
 use std::hash::{Hash, Hasher};
 
-use lagotto_ir::{Effects, Graph, Node, Object, Place, State, Terminator, Value, Width};
+use lagotto_ir::{Block, Effects, Graph, Node, Object, Place, State, Terminator, Value, Width};
 use rustc_hash::{FxHashMap, FxHasher};
 
 /// The address of the first object, which exists before the run and which calls can reach.
@@ -15,6 +15,10 @@ pub const GLOBAL: u64 = 0x7a5c_1234_0000_0000;
 pub const OBJECT_BYTES: u32 = 48;
 /// The offset of a word that calls overwrite in every object they have been given.
 pub const SCRIBBLED: i32 = 8;
+/// Where an object has a tagged value.
+pub const TAG: i32 = 24;
+pub const PAYLOAD: i32 = 32;
+pub const REFERENCE_TAG: u64 = 1;
 const OBJECT_SPACING: u64 = 256;
 const MOST_BLOCKS: usize = 1_000_000;
 
@@ -22,6 +26,9 @@ const MOST_BLOCKS: usize = 1_000_000;
 pub struct Run {
     pub calls: Vec<u64>,
     pub polls: Vec<u64>,
+    pub guards: Vec<u64>,
+    /// The states after calls, and those of the branches that stand for guards.
+    pub resumable: Vec<u64>,
     pub end: u64,
     pub deoptimized: bool,
     pub allocations: usize,
@@ -65,6 +72,19 @@ pub fn hash(of: impl Hash) -> u64 {
     hasher.finish()
 }
 
+/// The state by which the block leaves, if it does nothing else.
+fn exit(graph: &Graph, mut block: Block) -> Option<State> {
+    for _ in 0..3 {
+        (graph[block].body.is_empty() && graph[block].parameters.is_empty()).then_some(())?;
+        match graph[block].end {
+            Terminator::Jump(target, _) => block = target,
+            Terminator::Deoptimize { state, .. } => return Some(state),
+            _ => return None,
+        }
+    }
+    None
+}
+
 impl Evaluator<'_> {
     fn function(&mut self, mut arguments: Vec<u64>) -> u64 {
         let (graph, mut block) = (self.graph, Graph::ENTRY);
@@ -83,6 +103,10 @@ impl Evaluator<'_> {
                     (block, arguments) = (target, self.all(values));
                 }
                 Terminator::Branch { condition, then, otherwise, .. } => {
+                    for state in [then, otherwise].into_iter().filter_map(|arm| exit(graph, arm)) {
+                        let seen = self.observe_state(state);
+                        self.run.resumable.push(seen);
+                    }
                     block = if self.holds(condition) { then } else { otherwise };
                 }
                 Terminator::Return(ref values) => {
@@ -99,6 +123,8 @@ impl Evaluator<'_> {
     fn node(&mut self, value: Value) -> Option<State> {
         let word = match self.graph[value] {
             Node::Guard { condition, expected, state, .. } => {
+                let seen = self.observe_state(state);
+                self.run.guards.push(seen);
                 return (self.holds(condition) != expected).then_some(state);
             }
             Node::Poll { state } => {
@@ -123,6 +149,7 @@ impl Evaluator<'_> {
                 return None;
             }
             Node::Allocate(ref object) => {
+                self.check_references();
                 self.epoch += 1;
                 self.run.allocations += 1;
                 let address = self.allocate(object);
@@ -157,6 +184,18 @@ impl Evaluator<'_> {
         if let Some(state) = self.graph[call].state() {
             let after = self.observe_state(state);
             self.run.calls.push(after);
+            let resumable = self.observe_state(state);
+            self.run.resumable.push(resumable);
+        }
+    }
+
+    /// What a collection would rely on in the first object and the newest ones.
+    fn check_references(&self) {
+        for cell in self.heap.iter().rev().take(16).chain(self.heap.first()) {
+            let word =
+                |offset: i32| u64::from_le_bytes(cell.bytes.as_chunks().0[offset as usize / 8]);
+            let is_tagged = word(TAG) == REFERENCE_TAG;
+            assert!(is_tagged == self.locate(word(PAYLOAD)).is_some(), "a tag is wrong");
         }
     }
 

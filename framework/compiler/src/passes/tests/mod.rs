@@ -1,12 +1,17 @@
 //! Each pass on small graphs in text form, and all of them on random graphs.
 
 mod differential;
+mod escape;
 mod evaluator;
+mod loops;
+mod memory;
 mod programs;
+mod scalar;
+mod scale;
 
 use lagotto_ir::Graph;
 
-use super::{Context, optimize};
+use super::{Context, NAMES, optimize};
 
 #[derive(Clone, Copy)]
 struct Options<'a> {
@@ -23,4 +28,22 @@ fn optimized(graph: Graph, options: Options, mut observe: impl FnMut(&str, &Grap
         note: &mut |_, _| {},
     };
     optimize(graph, &mut context)
+}
+
+/// The graph after only the passes whose names are in `passes`, apart by spaces.
+fn after(passes: &str, graph: &str) -> String {
+    after_with(passes, graph, true)
+}
+
+fn after_with(passes: &str, graph: &str, may_speculate: bool) -> String {
+    assert!(passes.split_whitespace().all(|name| NAMES.contains(&name)));
+    let is_enabled = &|name: &str| passes.split_whitespace().any(|wanted| wanted == name);
+    let graph = graph.parse().unwrap_or_else(|problem| panic!("{problem}"));
+    optimized(graph, Options { is_enabled, may_speculate }, |_, _| {}).to_string()
+}
+
+#[track_caller]
+fn assert_unchanged(passes: &str, graph: &str) {
+    let (before, after) = (after("", graph), after(passes, graph));
+    assert!(before == after, "{passes} made\n{after}\nof\n{before}");
 }

@@ -7,7 +7,7 @@ use lagotto_ir::{
     State, StateData, Terminator, UnaryOp, Value, Width,
 };
 
-use super::evaluator::{GLOBAL, OBJECT_BYTES, SCRIBBLED};
+use super::evaluator::{GLOBAL, OBJECT_BYTES, PAYLOAD, REFERENCE_TAG, SCRIBBLED, TAG};
 
 pub const PARAMETERS: usize = 3;
 
@@ -16,14 +16,11 @@ const INTEGERS: std::ops::Range<usize> = 0..4;
 const REFERENCES: std::ops::Range<usize> = 4..7;
 const TAGS: [usize; 2] = [7, 9];
 const VARIABLES: usize = 11;
-const REFERENCE_TAG: u64 = 1;
 
 // An object's fields. Only an object of the large shape has the last.
 const SHAPE: i32 = 0;
 const NUMBERS: [(i32, Width); 4] =
     [(SCRIBBLED, Width::Word), (16, Width::Word), (40, Width::I32), (44, Width::U8)];
-const TAG: i32 = 24;
-const PAYLOAD: i32 = 32;
 const IMMUTABLE: i32 = OBJECT_BYTES as i32;
 const SMALL_SHAPES: [u64; 2] = [0x1000, 0x2000];
 const LARGE_SHAPE: u64 = 0x3000;
@@ -80,7 +77,7 @@ struct Builder {
     random: fastrand::Rng,
 }
 
-const STATEMENTS: [fn(&mut Builder); 22] = [
+const STATEMENTS: [fn(&mut Builder); 23] = [
     Builder::arithmetic,
     Builder::checked_arithmetic,
     Builder::division,
@@ -95,6 +92,7 @@ const STATEMENTS: [fn(&mut Builder); 22] = [
     Builder::untagging,
     Builder::shape_test,
     Builder::speculation,
+    Builder::late_exit,
     Builder::call,
     Builder::conditional,
     Builder::conditional,
@@ -282,6 +280,19 @@ impl Builder {
         let (first, second) = (self.test(), self.test());
         let condition = if self.random.bool() { first } else { self.binary(Or, first, second) };
         self.guard(condition, true);
+    }
+
+    /// An exit whose state is right only in its own arm, after a store that may well be removed.
+    fn late_exit(&mut self) {
+        let (first, second) = (self.test(), self.test());
+        let (condition, before) =
+            (self.binary(And, first, second), (self.variables.clone(), self.state));
+        let [exit, next] = self.branch(condition, 0.01);
+        self.block = exit;
+        self.number_store();
+        let (state, reason) = (self.state(), Reason { site: 0, cause: Cause::Uncommon });
+        self.graph[exit].end = Terminator::Deoptimize { state, reason };
+        (self.block, (self.variables, self.state)) = (next, before);
     }
 
     fn call(&mut self) {

@@ -1,0 +1,301 @@
+//! Escape analysis, and the duplication that helps it.
+
+use insta::assert_snapshot;
+
+use super::{after, assert_unchanged};
+
+const ANALYSIS: &str = "escape-analysis canonicalize dead-code";
+
+#[test]
+fn nested_objects_live_only_in_states() {
+    let graph = "
+        start(x, flag):
+          inner = allocate h0 16 {0: @0}
+          shape = load inner+0 class0
+          is_empty = eq shape, @0
+          guard is_empty s0[inner]
+          store inner+8 class1, x
+          store inner+0 class0, @1
+          outer = allocate h1 8 {0: inner}
+          slot = add inner, 8
+          result = call f(x) s1[outer, slot, result]
+          again = load outer+0 class2
+          field = load again+8 class1
+          same = eq inner, again
+          other = eq x, outer
+          return field, same, other";
+    assert_snapshot!(after(ANALYSIS, graph), @"
+    b0(v0, v1):
+      v2 = call f(v0) s0[#0, #1+8, v2] #1 = h0 16 {0: @0, 8: v0} #0 = h1 8 {0: #1}
+      return v0, 1, 0
+    ");
+}
+
+#[test]
+fn an_object_with_a_computed_address_or_a_partial_read_is_real() {
+    let graph = "
+        start(index):
+          array = allocate h0 16 {0: 1, 8: 2}
+          address = add index, array
+          element = load address+0 class0
+          pair = allocate h0 16 {0: index}
+          half = load pair+4 u32 any
+          return element, half";
+    assert_unchanged(ANALYSIS, graph);
+}
+
+#[test]
+fn a_cycle_is_allocated_only_where_it_escapes() {
+    let graph = "
+        start(x, flag):
+          a = allocate h0 16 {8: x}
+          b = allocate h0 16 {0: a}
+          store a+0 class0, b barrier
+          branch flag, escapes, stays
+        escapes:
+          call_leaf f(a)
+          return 0
+        stays:
+          field = load a+8 class1
+          return field";
+    assert_snapshot!(after(ANALYSIS, graph), @"
+    b0(v0, v1):
+      branch v1, b1 50%, b2
+    b1:
+      v2 = allocate h0 16 {}
+      store v2+0 any, v2 barrier
+      v3 = allocate h0 16 {0: v2, 8: v0}
+      store v2+0 any, v3 barrier
+      call_leaf f(v3)
+      return 0
+    b2:
+      return v0
+    ");
+}
+
+#[test]
+fn nothing_is_allocated_between_a_tag_and_its_payload() {
+    let graph = "
+        start(holder):
+          object = allocate h0 8 {}
+          store holder+0 class0, 1
+          store holder+8 class0, object barrier
+          return";
+    assert_unchanged(ANALYSIS, graph);
+}
+
+const CHOICE: &str = "
+    start(x, flag):
+      first = allocate h0 8 {0: x}
+      branch flag, keeps, replaces
+    keeps:
+      jump merge(first)
+    replaces:
+      second = allocate h0 8 {0: 5}
+      jump merge(second)
+    merge(chosen):
+      field = load chosen+0 class0
+      return field";
+
+#[test]
+fn different_objects_merge_field_by_field() {
+    assert_snapshot!(after(ANALYSIS, CHOICE), @"
+    b0(v0, v1):
+      branch v1, b1 50%, b2
+    b1:
+      jump b3(v0)
+    b2:
+      jump b3(5)
+    b3(v2):
+      return v2
+    ");
+}
+
+#[test]
+fn objects_do_not_merge_if_their_identity_still_matters() {
+    let graph = CHOICE.replace("field = load chosen+0 class0", "field = eq first, chosen");
+    assert_snapshot!(after(ANALYSIS, &graph), @"
+    b0(v0, v1):
+      branch v1, b1 50%, b2
+    b1:
+      v2 = allocate h0 8 {0: v0}
+      jump b3(v2, v2)
+    b2:
+      v3 = allocate h0 8 {0: 5}
+      v4 = allocate h0 8 {0: v0}
+      jump b3(v4, v3)
+    b3(v5, v6):
+      v7 = eq v5, v6
+      return v7
+    ");
+}
+
+const ACCUMULATING: &str = "
+    start(n):
+      first = allocate h0 16 {0: @0}
+      jump top(first)
+    top(box):
+      poll s0[box]
+      count = load box+8 class1
+      more = lt_signed count, n
+      branch more, body 99%, done
+    body:
+      larger = add count, 1
+      next = allocate h0 16 {0: @0, 8: larger}
+      jump top(next)
+    done:
+      return count";
+
+#[test]
+fn an_object_is_carried_round_a_loop_as_its_varying_fields() {
+    assert_snapshot!(after(ANALYSIS, ACCUMULATING), @"
+    b0(v0):
+      jump b1(0)
+    b1(v1): loop
+      poll s0[#0] #0 = h0 16 {0: @0, 8: v1}
+      v2 = lt_signed v1, v0
+      branch v2, b2 99%, b3
+    b2:
+      v3 = add v1, 1
+      jump b1(v3)
+    b3:
+      return v1
+    ");
+}
+
+#[test]
+fn an_object_that_escapes_in_a_loop_is_made_before_it() {
+    let graph = "
+        start():
+          box = allocate h0 8 {}
+          jump top
+        top:
+          call_leaf f(box)
+          jump top";
+    assert_unchanged(ANALYSIS, graph);
+}
+
+/// Each iteration makes a reading, which a variable holds until the next. A few are logged.
+const RARE_ESCAPE: &str = "
+    start(log, n):
+      jump top(0, 0, 0)
+    top(i, total, last):
+      poll s0[i, total, last]
+      more = lt_signed i, n
+      branch more, body 99%, done
+    body:
+      range = allocate h0 8 {0: i}
+      reading = allocate h1 8 {0: range}
+      alarm = eq i, 777
+      branch alarm, raises 1%, quiet
+    raises:
+      store log+0 class0, reading barrier
+      jump merge
+    quiet:
+      jump merge
+    merge:
+      inner = load reading+0 class1
+      low = load inner+0 class2
+      sum = add total, low
+      next = add i, 1
+      jump top(next, sum, reading)
+    done:
+      return total";
+
+#[test]
+fn an_object_that_rarely_escapes_is_rarely_allocated() {
+    let passes = format!("{ANALYSIS} load-elimination path-splitting peeling");
+    assert_snapshot!(after(&passes, RARE_ESCAPE), @"
+    b0(v0, v1):
+      jump b1(0, 0, 0)
+    b1(v2, v3, v4): loop
+      poll s0[v2, v3, v4]
+      v5 = lt_signed v2, v1
+      branch v5, b2 99%, b10
+    b2:
+      v6 = eq v2, 777
+      v7 = add v2, v3
+      v8 = add v2, 1
+      branch v6, b3 1%, b4
+    b3:
+      v9 = allocate h0 8 {0: v2}
+      v10 = allocate h1 8 {0: v9}
+      store v0+0 class0, v10 barrier
+      jump b1(v8, v7, v10)
+    b4:
+      jump b5(v8, v7, v2)
+    b5(v11, v12, v13): loop
+      poll s1[v11, v12, #0] #0 = h1 8 {0: #1} #1 = h0 8 {0: v13}
+      v14 = lt_signed v11, v1
+      branch v14, b6 99%, b9
+    b6:
+      v15 = eq v11, 777
+      v16 = add v11, v12
+      v17 = add v11, 1
+      branch v15, b7 1%, b8
+    b7:
+      v18 = allocate h0 8 {0: v11}
+      v19 = allocate h1 8 {0: v18}
+      store v0+0 class0, v19 barrier
+      jump b1(v17, v16, v19)
+    b8:
+      jump b5(v17, v16, v11)
+    b9:
+      jump b11(v12)
+    b10:
+      jump b11(v3)
+    b11(v20):
+      return v20
+    ");
+}
+
+#[test]
+fn nothing_is_duplicated_for_an_object_that_usually_escapes() {
+    let graph = RARE_ESCAPE.replace("raises 1%", "raises 90%");
+    let helped = after(&format!("{ANALYSIS} path-splitting peeling"), &graph);
+    assert_eq!(helped, after(ANALYSIS, &graph));
+}
+
+const POLYMORPHIC: &str = "
+    start(object):
+      shape = load object+0 class0
+      is_first = eq shape, @0
+      branch is_first, first, second
+    first:
+      a = load object+8 class1
+      jump merge(a)
+    second:
+      b = load object+16 class2
+      jump merge(b)
+    merge(price):
+      call_leaf f(price)
+      is_still = eq shape, @0
+      branch is_still, first_again, second_again
+    first_again:
+      return 1
+    second_again:
+      return 2";
+
+#[test]
+fn paths_stay_apart_until_a_test_is_repeated() {
+    assert_snapshot!(after("path-splitting value-numbering", POLYMORPHIC), @"
+    b0(v0):
+      v1 = load v0+0 class0
+      v2 = eq v1, @0
+      branch v2, b1 50%, b2
+    b1:
+      v3 = load v0+8 class1
+      call_leaf f(v3)
+      return 1
+    b2:
+      v4 = load v0+16 class2
+      call_leaf f(v4)
+      return 2
+    ");
+}
+
+#[test]
+fn paths_join_before_a_test_of_something_else() {
+    let graph = POLYMORPHIC.replace("is_still = eq shape", "is_still = eq price");
+    assert_unchanged("path-splitting", &graph);
+}
