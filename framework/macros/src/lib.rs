@@ -31,9 +31,8 @@ pub fn staged(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// code makes a real call.
 ///
 /// - `#[boundary]` may do anything.
-/// - `#[boundary(leaf)]` runs no guest code, throws nothing, looks at no frames and invalidates
-///   no assumption.
-/// - `#[boundary(pure)]` also changes nothing and reads only immutable data, so a call may be
+/// - `#[boundary(leaf)]` runs no guest code, looks at no frames and invalidates no assumption.
+/// - `#[boundary(pure)]` also throws nothing, changes nothing and reads only immutable data, so a call may be
 ///   repeated, shared or dropped. It may allocate objects whose identity does not matter.
 #[proc_macro_attribute]
 pub fn boundary(arguments: TokenStream, item: TokenStream) -> TokenStream {

@@ -104,7 +104,7 @@ fn standard_macro(mac: &syn::Macro) -> Result<Option<Expr>> {
     Ok(Some(match name.as_str() {
         "panic" | "unreachable" => parse_quote!(({
             #p::deoptimize();
-            outside!(let _: () = #mac;);
+            outside!(if true { #mac });
             __impossible!()
         })),
         "matches" => {

@@ -1,1 +1,57 @@
 //! Lagotto's runtime: frames, calls, profiles, assumptions, shapes and tiers.
+//!
+//! Much of it is staged Rust, so that it is compiled together with the nodes that use it. Whatever
+//! touches the heap must run inside [`Runtime::run`].
+
+// Generated code names the framework by its public name.
+extern crate self as lagotto;
+
+mod array;
+mod assumption;
+mod call;
+mod cases;
+mod concurrency;
+mod error;
+mod frame;
+mod function;
+mod gc;
+pub mod jit;
+mod loops;
+mod memory;
+mod object;
+mod options;
+mod profile;
+mod runtime;
+mod source;
+mod stack;
+mod text;
+mod thread;
+mod unit;
+
+pub use array::Array;
+pub use assumption::{Assumed, Assumption};
+pub use call::CallSite;
+pub use cases::Narrow;
+pub use concurrency::{Coroutine, GuestThread};
+pub use error::{Error, Thrown};
+pub use frame::{Arguments, Frame, Layout, Local};
+pub use function::{Function, GuestValue, Root};
+pub use gc::{Field, Gc, Rooted, Volatile, charge_memory, collect_garbage};
+pub use loops::{Blocks, Loop, Step};
+pub use object::{AllocationSite, Key, Object, PropertyRead, PropertyWrite};
+pub use options::{Mode, Options, TRACES, Tunables};
+pub use profile::{BranchProfile, Child, ConditionProfile, Final, Once, Stable};
+pub use runtime::{Runtime, Statistics, context, read_line, write_output};
+pub use source::{Source, Span};
+pub use stack::{StackFrame, walk_stack};
+pub use text::Text;
+pub use thread::{blocking, on_larger_stack, stack_is_low};
+pub use unit::{Arena, Unit};
+
+/// What the macros' output refers to.
+#[doc(hidden)]
+pub mod __private {
+    pub use lagotto_stage::__private::*;
+
+    pub use crate::cases::{Cache, CaseState, Narrow, caches_are_enabled};
+}

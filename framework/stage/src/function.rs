@@ -44,6 +44,8 @@ pub enum Intrinsic {
     Cast,
     /// The words of the arguments are those of the result.
     Reinterpret,
+    /// Has no parameters and always gives the same word, so it is called while lowering.
+    Evaluate,
     InCompiledCode,
     IsConstant,
     Deoptimize,
@@ -52,7 +54,7 @@ pub enum Intrinsic {
     Probability,
     /// `(address)`, or `(address, alias class)` where the type is not to be the class.
     Load(Access),
-    /// `(address, value)`, or `(address, value, alias class)`.
+    /// `(address, value)`, or `(address, word, alias class, whether it may be a reference)`.
     Store(Access),
     /// `(header, bytes, value)`
     Allocate,

@@ -69,8 +69,8 @@ pub fn cast<A: Integer, B: Integer>(value: A) -> B {
 #[intrinsic(Reinterpret)]
 #[inline(always)]
 pub unsafe fn reinterpret<A, B>(value: A) -> B {
-    const { assert!(A::WORDS == B::WORDS && A::WORDS <= 4) };
-    let mut words = [0; 4];
+    const { assert!(A::WORDS == B::WORDS && A::WORDS <= 16, "this value is too large for a cell") };
+    let mut words = [0; 16];
     // SAFETY: there is room for the words, and the caller vouches for them.
     unsafe {
         value.write(words.as_mut_ptr());

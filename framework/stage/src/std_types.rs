@@ -127,7 +127,7 @@ const fn owner<P: std::ops::Deref<Target: Stage>>() -> Shape {
 }
 
 /// Rust data that only plain Rust looks into. Being `Send`, it holds no reference to the heap.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 #[repr(transparent)]
 pub struct Opaque<T: Send>(pub T);
 

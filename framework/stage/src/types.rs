@@ -59,6 +59,11 @@ pub struct Tracer<'a, 'heap> {
 impl Tracer<'_, '_> {
     #[inline]
     pub fn visit(&mut self, slot: &mut Ref) {
+        // Compiled code may collect between allocating an object and filling it in.
+        // SAFETY: a reference is one word.
+        if unsafe { std::ptr::from_mut(slot).cast::<usize>().read_volatile() } == 0 {
+            return;
+        }
         if self.pins { self.heap.pin(*slot) } else { self.heap.visit(slot) }
     }
 }

@@ -16,6 +16,18 @@ use crate::{Body, Callee, Function, Stage};
 #[repr(transparent)]
 pub struct Call<R, Marker>(pub R, pub PhantomData<Marker>);
 
+/// Keeps the type that a call's context expects from reaching the twin, which would stop the
+/// result from being coerced.
+pub trait Called {
+    type Result;
+    type Marker;
+}
+
+impl<R, Marker> Called for Call<R, Marker> {
+    type Result = R;
+    type Marker = Marker;
+}
+
 /// A const parameter, as a type.
 pub struct Number<const N: usize>;
 
@@ -151,8 +163,8 @@ impl<A: ?Sized, B> Slot<A, B> {
         receiver
     }
 
-    pub fn method<R>(self, call: Call<R, B>) -> R {
-        call.0
+    pub fn method<C: Called<Marker = B>>(self, _: C) -> C::Result {
+        never()
     }
 
     pub fn callee_site<Steps>(self) -> Site
@@ -164,8 +176,8 @@ impl<A: ?Sized, B> Slot<A, B> {
 }
 
 impl<B> Slot<(), B> {
-    pub fn function<R>(self, call: Call<R, B>) -> R {
-        call.0
+    pub fn function<C: Called<Marker = B>>(self, _: C) -> C::Result {
+        never()
     }
 }
 

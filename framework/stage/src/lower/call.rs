@@ -69,6 +69,12 @@ impl Lowering<'_> {
             (Body::Intrinsic(Intrinsic::Reinterpret), _) => {
                 return Ok(Place::value(function.result, words));
             }
+            (Body::Intrinsic(Intrinsic::Evaluate), _) => {
+                let mut word = 0;
+                // SAFETY: the function takes nothing and gives one word.
+                unsafe { function.native.expect("it takes no closure")(&mut word) };
+                Operand::Const(word)
+            }
             (Body::Intrinsic(Intrinsic::MergePoint), _) => return self.merge_point(words),
             (&Body::Intrinsic(Intrinsic::Unary(op)), _) => self.unary(op, words[0]),
             (&Body::Intrinsic(Intrinsic::Binary(op)), _) => self.binary(op, words[0], words[1]),

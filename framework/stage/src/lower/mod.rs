@@ -373,7 +373,7 @@ impl Lowering<'_> {
         let Site::Constructor(ty, path) = self.scope.source().sites[site] else {
             unreachable!("the site is a constructor")
         };
-        let path = plain_path(path);
+        let path = plain_path(path.trim_end_matches("::{{constructor}}"));
         let Some(name) = path.strip_prefix(&plain_path(&ty.to_string())) else {
             return self.error(format!(
                 "`{path}` is spelled like a constructor; give it a lower-case name"

@@ -233,7 +233,8 @@ impl Lowering<'_> {
                 (Shape::Pointer { .. } | Shape::Owner { .. }, _) => {}
                 _ if ty.referent().is_some() => {}
                 _ => {
-                    return self.error(format!("staged code cannot turn `{given}` into `{wanted}`"));
+                    return self
+                        .error(format!("staged code cannot turn `{given}` into `{wanted}`"));
                 }
             }
             place = self.dereference(place)?;

@@ -1,0 +1,130 @@
+//! The functions that the partial evaluator knows by their meaning.
+
+use lagotto_heap::layout::MAX_SMALL_PAYLOAD;
+use lagotto_ir::{Effects, Node};
+use lagotto_stage::{Access, Function, Intrinsic, Ty};
+use smallvec::SmallVec;
+
+use super::state::GuestFrame;
+use super::{Context, Evaluated, Evaluator, Path, Stop, Word, Words};
+
+impl Evaluator<'_> {
+    pub(super) fn intrinsic(
+        &mut self,
+        context: &Context,
+        position: usize,
+        intrinsic: Intrinsic,
+        function: &Function,
+        arguments: &[Word],
+        mut path: Path,
+    ) -> Evaluated<SmallVec<[Path; 1]>> {
+        let one = |word| Words::from_slice(&[word]);
+        let parameter =
+            |index: usize| function.parameters[index].expect("an intrinsic takes no closure");
+        let results = match (intrinsic, arguments) {
+            (Intrinsic::Deoptimize, _) => {
+                return self.deoptimize(context, position, path).map(|()| SmallVec::new());
+            }
+            (Intrinsic::CallGuest, _) => {
+                return self.call_guest(context, position, arguments, path);
+            }
+            (Intrinsic::InCompiledCode, _) => one(Word::Const(1)),
+            (Intrinsic::IsConstant, _) => {
+                one(Word::Const(arguments.iter().all(|it| it.constant().is_some()).into()))
+            }
+            (Intrinsic::Probability, &[condition, probability]) => {
+                if let (Word::Value(condition), Word::Const(bits)) = (condition, probability) {
+                    self.facts.probabilities.insert(condition, f32::from_bits(bits as u32));
+                }
+                one(condition)
+            }
+            (Intrinsic::Poll, _) => {
+                let state = self.state(context, position + 1, &mut path);
+                self.append(path.block, Node::Poll { state });
+                Words::new()
+            }
+            (Intrinsic::Depend, &[version]) => {
+                if let Word::Pointer(address) = version
+                    && self.versions.insert(address)
+                    && let Word::Const(seen) = self.fold_final(Ty::of::<u32>(), address)[0]
+                {
+                    self.output.dependencies.push((address as usize, seen as u32));
+                }
+                Words::new()
+            }
+            (Intrinsic::FrameRead, _) => {
+                let range =
+                    self.frame_range(context, position, &path, arguments, function.result.words())?;
+                range.map(|index| path.frame.get(index)).collect()
+            }
+            (Intrinsic::FrameWrite, [_, _, words @ ..]) => {
+                let range = self.frame_range(context, position, &path, arguments, words.len())?;
+                range
+                    .zip(words)
+                    .for_each(|(index, &word)| GuestFrame::set(&mut path.frame, index, word));
+                Words::new()
+            }
+            (Intrinsic::Load(access), &[address, ref class @ ..]) => {
+                if access == Access::Volatile
+                    || (access != Access::Immutable && function.result.pieces().is_none())
+                {
+                    path.checkpoint = None;
+                }
+                self.load(path.block, function.result, address, 0, access, class.first().copied())?
+            }
+            (Intrinsic::Store(access), &[address, ref rest @ ..])
+                if parameter(1).pieces().is_some() =>
+            {
+                let (words, explicit) = rest.split_at(parameter(1).words());
+                if !words.is_empty() {
+                    self.store(path.block, parameter(1), address, words, access, explicit)?;
+                }
+                path.checkpoint = None;
+                Words::new()
+            }
+            (Intrinsic::Allocate, &[Word::Const(header), Word::Const(bytes), ref words @ ..])
+                if bytes as usize <= MAX_SMALL_PAYLOAD
+                    && let Some(pieces) = parameter(2).pieces() =>
+            {
+                one(self.allocate(path.block, header, bytes, &pieces, words)?)
+            }
+            // Only rustc knows the layout, or the size is not known yet.
+            (Intrinsic::Store(_) | Intrinsic::Allocate, _) => {
+                self.call_boundary(
+                    context,
+                    position,
+                    function,
+                    Effects::Leaf,
+                    arguments,
+                    &mut path,
+                )?;
+                return Ok(SmallVec::from_buf([path]));
+            }
+            _ => unreachable!("lowering takes the other intrinsics"),
+        };
+        path.registers[context.template.code[position].outputs()].copy_from_slice(&results);
+        Ok(SmallVec::from_buf([path]))
+    }
+
+    /// The words of the frame that `arguments`, a frame and an offset, name.
+    pub(super) fn frame_range(
+        &self,
+        context: &Context,
+        position: usize,
+        path: &Path,
+        arguments: &[Word],
+        words: usize,
+    ) -> Evaluated<std::ops::Range<usize>> {
+        let (Word::Frame, Word::Const(offset)) = (arguments[0], arguments[1]) else {
+            return Err(Stop::NotConstant(
+                context.describe_caller(position, "the variable is not a constant"),
+            ));
+        };
+        if offset as usize + words > path.frame.len() {
+            return Err(Stop::Bailout(
+                context.describe_caller(position, "the variable is another function's"),
+            ));
+        }
+        Ok(offset as usize..offset as usize + words)
+    }
+}

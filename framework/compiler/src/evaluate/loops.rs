@@ -1,0 +1,153 @@
+//! Loops: unrolled, or evaluated to a fixed point.
+//!
+//! A loop has one header for each value of its merge point's key, or just one. A header first takes
+//! every word to keep the value it has on entry. A later path that brings another proves that slot
+//! varying, and the loop is evaluated again. What varies is remembered, so an inner loop starts
+//! from it when an outer one repeats, and nesting is not exponential.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+
+use lagotto_ir::Terminator;
+use lagotto_stage::{Instruction, Operand};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::join::Slot;
+use super::{Context, Evaluated, Evaluator, Path, Paths, Stop, Word};
+
+/// A longer `for` is unrolled only if its body needs a constant that way.
+const MAX_EAGER_TRIPS: u64 = 16;
+
+/// How often a loop is taken to run, for deciding what to inline.
+const ASSUMED_TRIPS: f32 = 10.0;
+
+struct Header {
+    path: Path,
+    /// The slots that are its block's parameters.
+    varying: Vec<Slot>,
+}
+
+impl Evaluator<'_> {
+    /// Gives the paths that leave the loop at `head`.
+    pub(super) fn run_loop(
+        &mut self,
+        context: &Context,
+        head: usize,
+        path: Path,
+    ) -> Evaluated<Paths> {
+        let Instruction::Loop { end, trips, ref keys } = context.template.code[head] else {
+            unreachable!("it is a loop")
+        };
+        let (trips, size) = (trips.and_then(|it| self.operand(&path, it).constant()), self.size);
+        if trips.is_none_or(|trips| trips > MAX_EAGER_TRIPS) {
+            match self.fixed_point(context, head, end, keys, &path) {
+                Err(Stop::NotConstant(_)) if trips.is_some() => self.size = size,
+                done => return done,
+            }
+        }
+        let (mut entering, mut left) = (vec![path], Paths::new());
+        while let Some(path) = entering.pop() {
+            let mut paths = self.region(context, head + 1..end, path)?;
+            let again = paths.extract_if(.., |it| it.0 == head).map(|it| it.1).collect();
+            entering.extend(self.join(context, head, again)?);
+            left.extend(paths);
+        }
+        Ok(left)
+    }
+
+    fn fixed_point(
+        &mut self,
+        context: &Context,
+        head: usize,
+        end: usize,
+        keys: &[Operand],
+        entry: &Path,
+    ) -> Evaluated<Paths> {
+        let (size, frequency) = (self.size, self.facts.frequency(entry.block));
+        loop {
+            if let Some(left) = self.round(context, head, end, keys, entry.clone())? {
+                left.iter().for_each(|(_, path)| self.facts.limit_frequency(path.block, frequency));
+                return Ok(left);
+            }
+            self.size = size;
+        }
+    }
+
+    /// `None` if it found more that varies, and so built a wrong graph.
+    fn round(
+        &mut self,
+        context: &Context,
+        head: usize,
+        end: usize,
+        keys: &[Operand],
+        entry: Path,
+    ) -> Evaluated<Option<Paths>> {
+        let live = context.template.live(head);
+        let frequency = self.facts.frequency(entry.block) * ASSUMED_TRIPS;
+        let (mut headers, mut waiting) =
+            (FxHashMap::<_, Header>::default(), BTreeMap::<_, Vec<Path>>::new());
+        let (mut dominator, mut arriving, mut left, mut holds) =
+            (entry.block, vec![entry], Paths::new(), true);
+        let name = |key: &Vec<u64>| FxBuildHasher.hash_one((context.key_at(head), key));
+        loop {
+            for path in arriving {
+                let key = keys
+                    .iter()
+                    .map(|&it| self.operand(&path, it).constant())
+                    .collect::<Option<Vec<u64>>>();
+                let problem = || {
+                    Stop::NotConstant(
+                        context.describe(head, "a merge point's key is not a constant"),
+                    )
+                };
+                let key = key.ok_or_else(problem)?;
+                let Some(header) = headers.get(&key) else {
+                    waiting.entry(key).or_default().push(path);
+                    continue;
+                };
+                let resolve = |word| self.facts.resolve(word, path.block);
+                let mut changed = header.path.differences(std::slice::from_ref(&path), live);
+                changed.retain(|&it| {
+                    resolve(header.path.get(it)) != resolve(path.get(it))
+                        && !header.varying.contains(&it)
+                });
+                holds &= changed.is_empty();
+                let varying = self.varying.entry(name(&key)).or_default();
+                changed.retain(|slot| !varying.contains(slot));
+                varying.extend(changed);
+                self.jump_to_header(&path, header)?;
+            }
+            // In order of keys, most paths to a header arrive before it is evaluated.
+            let Some((key, paths)) = waiting.pop_first() else { return Ok(holds.then_some(left)) };
+            let path = self.merge(paths, live)?;
+            let block = self.block(dominator, frequency);
+            if headers.is_empty() {
+                dominator = block;
+            }
+            let varying = self.varying.get(&name(&key)).cloned().unwrap_or_default();
+            let mut header =
+                Header { path: Path { block, checkpoint: None, ..path.clone() }, varying };
+            for &slot in &header.varying {
+                header.path.set(slot, Word::Value(self.output.graph.add_parameter(block)));
+            }
+            for (&register, &word) in keys.iter().zip(&key) {
+                if let Operand::Register(register) = register {
+                    header.path.registers[register] = Word::Const(word);
+                }
+            }
+            self.jump_to_header(&path, &header)?;
+            let mut paths = self.region(context, head + 1..end, header.path.clone())?;
+            headers.insert(key, header);
+            arriving = paths.extract_if(.., |it| it.0 == head).map(|it| it.1).collect();
+            left.extend(paths);
+        }
+    }
+
+    fn jump_to_header(&mut self, path: &Path, header: &Header) -> Evaluated<()> {
+        let words: Vec<Word> =
+            header.varying.iter().map(|&it| self.facts.resolve(path.get(it), path.block)).collect();
+        self.output.graph[path.block].end =
+            Terminator::Jump(header.path.block, self.values(&words)?.into());
+        Ok(())
+    }
+}

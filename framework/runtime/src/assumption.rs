@@ -1,0 +1,78 @@
+//! Facts that compiled code relies on without testing them.
+//!
+//! A compilation records the version it saw. Installing code checks the versions again under the
+//! lock that invalidation takes, so a change is either seen then or finds the code afterwards.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use lagotto_macros::{Stage, staged};
+
+use crate::Final;
+use crate::thread::Thread;
+
+#[derive(Default, Stage)]
+#[repr(transparent)]
+struct Version(Final<u32>);
+
+#[staged]
+impl Version {
+    #[intrinsic(Depend)]
+    #[inline(always)]
+    fn depend(&self) {}
+
+    #[boundary]
+    fn advance(&self) {
+        // SAFETY: it is laid out as a `u32` in a cell, which is only ever accessed whole.
+        let version = unsafe { AtomicU32::from_ptr(std::ptr::from_ref(self).cast_mut().cast()) };
+        version.update(Ordering::SeqCst, Ordering::SeqCst, |it| it.wrapping_add(1).max(1));
+        let thread = Thread::current();
+        thread.runtime.jit.invalidate_dependents(thread, version.as_ptr() as usize);
+    }
+}
+
+/// True until it is invalidated. Compiled code that asked is discarded then, also while it runs.
+#[derive(Default, Stage)]
+pub struct Assumption(Version);
+
+#[staged]
+impl Assumption {
+    #[inline(always)]
+    pub fn is_valid(&self) -> bool {
+        self.0.depend();
+        self.0.0.get() == 0
+    }
+
+    pub fn invalidate(&self) {
+        if self.is_valid() {
+            self.0.advance();
+        }
+    }
+}
+
+/// One scalar or pointer that compiled code takes as constant. Setting it discards that code.
+#[derive(Default, Stage)]
+pub struct Assumed<T> {
+    version: Version,
+    value: Final<T>,
+}
+
+impl<T> Assumed<T> {
+    pub fn new(value: T) -> Self {
+        Assumed { version: Version::default(), value: Final::new(value) }
+    }
+}
+
+#[staged]
+impl<T: Copy> Assumed<T> {
+    #[inline(always)]
+    pub fn get(&self) -> T {
+        self.version.depend();
+        self.value.get()
+    }
+
+    #[boundary]
+    pub fn set(&self, value: T) {
+        self.value.set(value);
+        self.version.advance();
+    }
+}

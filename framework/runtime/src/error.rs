@@ -1,0 +1,79 @@
+//! Guest errors.
+//!
+//! The error itself waits in the thread. What nodes pass up is [`Thrown`], which has no size, so a
+//! `Result<Value, Thrown>` still returns in registers.
+
+use lagotto_macros::Stage;
+
+use crate::thread::Thread;
+use crate::{GuestValue, Rooted, Span};
+
+/// Proof that an [`Error`] is on its way up the stack.
+#[derive(Clone, Copy, Debug, Stage)]
+#[must_use]
+pub struct Thrown(());
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The guest's own message, as its users should see it, and where it arose.
+    #[error("{message}")]
+    Guest { message: String, position: Option<String> },
+    /// A guest value, for a handler in the same guest.
+    #[error("uncaught exception")]
+    Value(Rooted<[u64; 2]>),
+    #[error("exit with status {0}")]
+    Exit(i32),
+    #[error("Resource exhausted: Stack overflow")]
+    StackOverflow,
+    #[error("Resource exhausted: Out of memory")]
+    HeapExhausted,
+    #[error("Resource exhausted: Time limit")]
+    Cancelled,
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+impl Thrown {
+    #[cold]
+    pub fn new(error: impl Into<Error>) -> Thrown {
+        Thread::current().thrown.set(Some(error.into()));
+        Thrown(())
+    }
+
+    #[cold]
+    pub fn message(at: Option<&Span>, message: String) -> Thrown {
+        Thrown::new(Error::Guest { message, position: at.map(Span::to_string) })
+    }
+
+    pub fn value<V: GuestValue>(value: V) -> Thrown {
+        Thrown::new(Error::Value(Rooted::erased(value)))
+    }
+
+    /// Takes the error, which is then no longer on its way.
+    pub fn catch(self) -> Error {
+        Thread::current().thrown.take().expect("an error is caught once")
+    }
+
+    /// Takes the value that [`Thrown::value`] threw; any other error stays on its way.
+    pub fn catch_value<V: GuestValue>(self) -> Result<V, Thrown> {
+        match self.catch() {
+            Error::Value(value) if let Some(value) = value.downcast() => Ok(value),
+            other => Err(Thrown::new(other)),
+        }
+    }
+}
+
+/// Returns a guest error, from staged or plain Rust: `throw!("no {name}")`, or with the place in
+/// the guest's source, `throw!(at self.span, "no {name}")`.
+#[macro_export]
+macro_rules! throw {
+    (@thrown at $span:expr, $($message:tt)+) => {
+        $crate::Thrown::message(Some(&$span), format!($($message)+))
+    };
+    (@thrown $($message:tt)+) => {
+        $crate::Thrown::message(None, format!($($message)+))
+    };
+    ($($arguments:tt)+) => {
+        return Err($crate::throw!(@thrown $($arguments)+))
+    };
+}

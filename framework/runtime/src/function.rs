@@ -1,0 +1,312 @@
+//! Guest functions, and the way into them from Rust.
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicUsize, Ordering::Relaxed};
+
+use lagotto_ir::Signature;
+use lagotto_macros::{Stage, staged};
+use lagotto_stage::{Callee, Memory, Shape, Stage, Tracer, callee};
+use parking_lot::Mutex;
+
+use crate::gc::header;
+use crate::jit::{Code, Tier};
+use crate::thread::{RecordKind, Thread, on_larger_stack, with_words};
+use crate::{Arena, Arguments, Array, Frame, Gc, Layout, Thrown, Unit, throw};
+
+/// Frames up to this many words are made in line.
+const SMALL_FRAME: usize = 32;
+
+/// A language's value: one word, or a `#[repr(u64)]` enum whose payloads are one word each.
+pub trait GuestValue: Stage + Copy + 'static {
+    /// What a parameter holds when the call gave it no argument.
+    const MISSING: Self;
+
+    #[doc(hidden)]
+    fn to_words(self) -> [u64; 2] {
+        const {
+            assert!(
+                Self::IS_WORDS && Self::WORDS <= 2,
+                "a guest value is one word, or a `#[repr(u64)]` enum of them"
+            )
+        };
+        let mut words = [0; 2];
+        // SAFETY: there is room for the words.
+        unsafe { self.write(words.as_mut_ptr()) };
+        words
+    }
+}
+
+/// The top of a function's tree.
+#[staged]
+pub trait Root<V> {
+    fn execute(&self, frame: Frame) -> Result<V, Thrown>;
+}
+
+#[staged]
+#[inline(always)]
+fn run_root<V>(root: &dyn Root<V>, frame: Frame) -> Result<V, Thrown> {
+    root.execute(frame)
+}
+
+/// A tree with its frame layout, its counters and its code.
+#[derive(Stage)]
+#[repr(transparent)]
+pub struct Function<V>(Target, PhantomData<V>);
+
+/// A function, whatever its language's values are.
+#[repr(C)]
+pub struct Target {
+    /// What compiled callers call; first, because they expect it there.
+    pub entry: AtomicUsize,
+    /// Counts down with calls and loop trips. At or below zero, calls take the slow path.
+    pub(crate) countdown: AtomicI32,
+    pub parameters: u32,
+    pub frame_words: u32,
+    /// The words of the reference to the root, which [`Target::body`] takes before the frame.
+    pub root: [u64; 2],
+    pub body: Callee,
+    pub value_words: u32,
+    pub missing: [u64; 2],
+    /// The header of the array that surplus arguments arrive in, if they do.
+    pub rest_header: Option<u64>,
+    pub name: Box<str>,
+    pub(crate) code: AtomicPtr<Code>,
+    pub(crate) tier: Mutex<Tier>,
+    pub(crate) variables: Vec<(Box<str>, u32)>,
+    pub(crate) value_type: std::any::TypeId,
+    /// Interprets the tree, and leaves the words of the result.
+    interpret: unsafe fn(&Target, Frame, *mut u64),
+    unit: Gc<Unit>,
+}
+
+impl<'a> Arena<'a> {
+    /// Throws if the frame is larger than 2 MB.
+    pub fn function<V: GuestValue>(
+        self,
+        name: &str,
+        layout: Layout<V>,
+        root: impl Root<V> + Stage + 'a,
+    ) -> Result<Gc<Function<V>>, Thrown> {
+        if !layout.fits() {
+            throw!("function {name} has too many variables");
+        }
+        let (root, mut words): (&dyn Root<V>, _) = (self.node(root), [0; 2]);
+        // SAFETY: there is room for the reference.
+        unsafe { Stage::write(&root, words.as_mut_ptr()) };
+        let target = Target {
+            entry: AtomicUsize::new(0),
+            countdown: AtomicI32::new(
+                Thread::current().runtime.jit.patience(&Thread::current().runtime.options, 0),
+            ),
+            parameters: layout.parameters,
+            frame_words: layout.words,
+            root: words,
+            body: callee!(run_root::<V>(_, _)),
+            value_words: V::WORDS as u32,
+            missing: V::MISSING.to_words(),
+            rest_header: layout.is_variadic.then(header::<Array<V>>),
+            name: name.into(),
+            code: AtomicPtr::default(),
+            tier: Mutex::default(),
+            variables: layout.variables,
+            value_type: std::any::TypeId::of::<V>(),
+            // SAFETY: it is called with this target, and with room for the result.
+            interpret: |target, frame, results| unsafe {
+                run_root(target.root::<V>(), frame).write(results)
+            },
+            unit: self.unit,
+        };
+        Ok(Gc::pinned(Function(target, PhantomData)))
+    }
+}
+
+#[staged]
+impl<V: GuestValue> Function<V> {
+    /// A constant function is inlined or called directly; any other is called through the runtime.
+    #[intrinsic(CallGuest)]
+    #[inline(always)]
+    pub(crate) fn call_from(&self, frame: Frame, arguments: Arguments<V>) -> Result<V, Thrown> {
+        let start = frame.words.wrapping_add(arguments.offset as usize);
+        // SAFETY: the frame has room for these arguments, and a value is its words.
+        self.call(unsafe { std::slice::from_raw_parts(start.cast(), arguments.count as usize) })
+    }
+
+    /// Calls with however many arguments an array has.
+    #[boundary]
+    pub fn apply(&self, arguments: Gc<Array<V>>) -> Result<V, Thrown> {
+        let elements = arguments.elements();
+        // SAFETY: a field is laid out as its content, and the call copies before it runs the guest.
+        self.call(unsafe { std::slice::from_raw_parts(elements.as_ptr().cast(), elements.len()) })
+    }
+}
+
+impl<V: GuestValue> Function<V> {
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Whether calls now run compiled code.
+    pub fn is_compiled(&self) -> bool {
+        !self.0.code.load(Relaxed).is_null()
+    }
+
+    /// `arguments` must be where the collector finds them.
+    #[inline(never)]
+    pub fn call(&self, arguments: &[V]) -> Result<V, Thrown> {
+        let (target, thread) = (&self.0, Thread::current());
+        let countdown = target.countdown.load(Relaxed);
+        let is_plain = arguments.len() == target.parameters as usize
+            && target.frame_words as usize <= SMALL_FRAME;
+        if countdown <= 0
+            || !is_plain
+            || target.rest_header.is_some()
+            || thread.mutator.should_poll()
+        {
+            return self.call_slowly(arguments);
+        }
+        target.countdown.store(countdown - 1, Relaxed);
+        let mut frame = MaybeUninit::<[[u64; 8]; SMALL_FRAME / 8]>::uninit();
+        let words = frame.as_mut_ptr().cast::<u64>();
+        // SAFETY: the frame has room for the function's words, which begin with the parameters.
+        // The copy is by single words, since the caller has just stored them that way.
+        unsafe {
+            words.write_bytes(0, SMALL_FRAME / 2);
+            if target.frame_words as usize > SMALL_FRAME / 2 {
+                words.add(SMALL_FRAME / 2).write_bytes(0, SMALL_FRAME / 2);
+            }
+            for (index, argument) in arguments.iter().enumerate() {
+                for word in 0..V::WORDS {
+                    let from = std::ptr::from_ref(argument).cast::<MaybeUninit<u64>>().add(word);
+                    words
+                        .add(index * V::WORDS + word)
+                        .cast::<MaybeUninit<u64>>()
+                        .write(from.read_volatile());
+                }
+            }
+        }
+        let record = RecordKind::Interpreted { function: target, frame: words };
+        // SAFETY: this function's values are `V`.
+        thread.with_record(record, || run_root(unsafe { target.root::<V>() }, Frame::at(words)))
+    }
+
+    #[inline(never)]
+    fn call_slowly(&self, arguments: &[V]) -> Result<V, Thrown> {
+        let mut results = [0; 3];
+        // SAFETY: a value is its words, and the result has at most one more.
+        unsafe {
+            self.0.call(arguments.as_ptr().cast(), arguments.len(), results.as_mut_ptr());
+            Stage::read(results.as_ptr())
+        }
+    }
+}
+
+impl Target {
+    /// # Safety
+    /// The function's values are `V`.
+    #[inline(always)]
+    unsafe fn root<V: Stage>(&self) -> &dyn Root<V> {
+        // SAFETY: the words were made from such a reference, and the unit is alive.
+        unsafe { Stage::read(self.root.as_ptr()) }
+    }
+
+    /// Counts trips round its loops towards compiling it.
+    pub(crate) fn warm(&self, trips: i32) {
+        self.countdown.store((self.countdown.load(Relaxed) - trips).max(0), Relaxed);
+    }
+
+    /// What its code takes after the function itself, and what it gives.
+    pub fn signature(&self) -> Signature {
+        let parameters = self.parameters * self.value_words + u32::from(self.rest_header.is_some());
+        Signature { parameters, results: 1 + self.value_words }
+    }
+
+    /// # Safety
+    /// `arguments` holds `count` of the function's values, and `results` has room for its result.
+    pub unsafe fn call(&self, arguments: *const u64, count: usize, results: *mut u64) {
+        let (size, wanted) = (self.value_words as usize, self.parameters as usize);
+        let Signature { parameters, results: result_words } = self.signature();
+        with_words(parameters.max(result_words) as usize, |words| {
+            // SAFETY: the caller's promise, and the words have room for the parameters and the result.
+            unsafe {
+                words.as_mut_ptr().copy_from_nonoverlapping(arguments, count.min(wanted) * size);
+                for missing in words.chunks_mut(size).take(wanted).skip(count) {
+                    missing.copy_from_slice(&self.missing[..size]);
+                }
+                if let Some(header) = self.rest_header {
+                    let surplus = count.saturating_sub(wanted);
+                    let array = Thread::current()
+                        .mutator
+                        .allocate(header, 8 + 8 * surplus * size)
+                        .as_ptr()
+                        .cast::<u64>();
+                    array.write(surplus as u64);
+                    array.add(1).copy_from_nonoverlapping(
+                        arguments.add(count.min(wanted) * size),
+                        surplus * size,
+                    );
+                    words[wanted * size] = array as u64;
+                }
+                self.enter(words.as_mut_ptr());
+                results.copy_from_nonoverlapping(words.as_ptr(), result_words as usize);
+            }
+        });
+    }
+
+    /// Polls, makes room on the stack, and runs the function in its best tier.
+    ///
+    /// # Safety
+    /// `words` holds the parameters, where the collector finds them, and has room for the result.
+    pub(crate) unsafe fn enter(&self, words: *mut u64) {
+        let thread = Thread::current();
+        // SAFETY: the caller's promise.
+        let run = || unsafe { self.run(thread, words) };
+        if !thread.mutator.should_poll() {
+            return run();
+        }
+        let ran = thread.poll().and_then(|()| match thread.mutator.stack_is_low() {
+            true => on_larger_stack(|| Ok(run())),
+            false => Ok(run()),
+        });
+        if ran.is_err() {
+            // SAFETY: the result is a `Result` whose error has no words.
+            unsafe { Err::<(), ()>(()).write(words) };
+        }
+    }
+
+    /// # Safety
+    /// As for [`Target::enter`].
+    unsafe fn run(&self, thread: &Thread, words: *mut u64) {
+        match self.countdown.load(Relaxed) {
+            countdown @ 1.. => self.countdown.store(countdown - 1, Relaxed),
+            _ if let Some(code) = thread.runtime.jit.code_of(thread, self) => {
+                // SAFETY: the code is this function's.
+                return unsafe { code.enter(thread, words) };
+            }
+            _ => {}
+        }
+        with_words(self.frame_words as usize, |frame| {
+            let frame = frame.as_mut_ptr();
+            // SAFETY: the frame begins with the parameters.
+            unsafe { frame.copy_from_nonoverlapping(words, self.signature().parameters as usize) };
+            // SAFETY: the caller gives room for the result.
+            let interpret = || unsafe { (self.interpret)(self, Frame::at(frame), words) };
+            thread.with_record(RecordKind::Interpreted { function: self, frame }, interpret);
+        });
+    }
+}
+
+// SAFETY: staged code sees nothing of it, and its unit and code are traced.
+unsafe impl Stage for Target {
+    const SHAPE: Shape = Shape::Opaque;
+    const WORDS: usize = 0;
+    const MEMORY: Memory = Memory::of::<Self>();
+    const TRACES: bool = true;
+
+    unsafe fn write(&self, _: *mut u64) {}
+
+    fn trace(&mut self, tracer: &mut Tracer) {
+        self.unit.trace(tracer);
+        self.tier.get_mut().trace(tracer);
+    }
+}

@@ -1,0 +1,228 @@
+//! Installed code: its life from installation to invalidation.
+//!
+//! A heap object owns each piece of code. The function refers to that object while the code is
+//! valid, and a return address on any stack does too, so code is freed once nothing can run it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+
+use lagotto_heap::Roots;
+use lagotto_ir::machine::{Adapters, Status};
+use lagotto_stage::{Memory, Shape, Stage, Tracer};
+use rustc_hash::FxHashMap;
+
+use super::tier::State;
+use super::{Compiled, Jit, LoopEntry, Target};
+use crate::memory::note_store;
+use crate::thread::{RecordKind, Thread};
+use crate::{Gc, Loop, charge_memory};
+
+/// The bit of [`Status::leave`] that says the code is invalid. The rest count held frames.
+pub const INVALID: u32 = 1;
+
+/// What code's tables weigh, for each byte of its instructions.
+const WEIGHT_OF_A_BYTE: usize = 8;
+
+#[repr(C)]
+pub struct Code {
+    /// First, so that generated code's reference to it is one to the whole.
+    pub(super) status: Status,
+    function: usize,
+    pub(super) entry: Option<LoopEntry>,
+    installed: OnceLock<Installed>,
+}
+
+pub(super) struct Installed {
+    pub compiled: Compiled,
+    adapters: Adapters,
+    constants: Vec<usize>,
+}
+
+/// The heap object that owns code.
+pub(super) struct Owner(pub Arc<Code>);
+
+#[derive(Default)]
+pub(super) struct Registry {
+    by_address: BTreeMap<usize, Weak<Code>>,
+    /// By the address of the version they depend on.
+    dependents: FxHashMap<usize, Vec<Weak<Code>>>,
+    /// How many more installations come before dead entries are swept out.
+    until_sweep: usize,
+}
+
+impl Code {
+    pub(super) fn new(function: &Target, entry: Option<LoopEntry>) -> Code {
+        let function = std::ptr::from_ref(function) as usize;
+        Code { status: Status::default(), function, entry, installed: OnceLock::new() }
+    }
+
+    pub(super) fn function<'a>(&self) -> &'a Target {
+        // SAFETY: the function is among the code's constants.
+        unsafe { &*(self.function as *const Target) }
+    }
+
+    pub(super) fn installed(&self) -> &Installed {
+        self.installed.get().expect("only installed code runs")
+    }
+
+    /// # Safety
+    /// `words` holds what the code takes, and has room for what it gives.
+    #[inline]
+    pub unsafe fn enter(&self, thread: &Thread, words: *mut u64) {
+        let Installed { compiled, adapters, .. } = self.installed();
+        let (outer, entry) = (thread.link.clone(), compiled.machine.addresses().start);
+        let address = std::ptr::from_ref(thread) as usize;
+        thread.compiled_entries.set(thread.compiled_entries.get() + 1);
+        // SAFETY: the adapters are those of the code's signature.
+        let enter =
+            || unsafe { (adapters.enter)(adapters.adapter, address, entry, self.function, words) };
+        thread.with_record(RecordKind::Compiled(&outer), enter);
+    }
+
+    fn counter(&self) -> Option<&Loop> {
+        // SAFETY: the loop is in the function's tree.
+        self.entry.map(|entry| unsafe { &*(entry.counter as *const Loop) })
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}{}",
+            if self.entry.is_some() { "a loop in " } else { "" },
+            self.function().name
+        )
+    }
+}
+
+impl Registry {
+    fn sweep_now_and_then(&mut self) {
+        if self.until_sweep == 0 {
+            self.by_address.retain(|_, code| code.strong_count() > 0);
+            self.dependents.retain(|_, dependents| {
+                dependents.retain(|code| code.strong_count() > 0);
+                !dependents.is_empty()
+            });
+            self.until_sweep = 16 + self.by_address.len();
+        }
+        self.until_sweep -= 1;
+    }
+}
+
+impl Jit {
+    pub(super) fn install(
+        &self,
+        thread: &Thread,
+        code: Arc<Code>,
+        compiled: Compiled,
+        constants: &Roots,
+    ) {
+        let (addresses, adapters) =
+            (compiled.machine.addresses(), self.compiler().adapters(compiled.signature));
+        let installed = code.installed.get_or_init(|| Installed {
+            compiled,
+            adapters,
+            constants: constants.words(),
+        });
+        let (function, owner) = (code.function(), Gc::pinned(Owner(code.clone())));
+        thread.runtime.heap.associate(addresses.clone(), owner.raw());
+        charge_memory(owner, addresses.len() * WEIGHT_OF_A_BYTE);
+
+        let mut registry = self.registry.lock();
+        registry.sweep_now_and_then();
+        // SAFETY: each version is in a tree or an object that the constants keep.
+        let holds = |&(address, seen): &(usize, u32)| {
+            unsafe { AtomicU32::from_ptr(address as _) }.load(Ordering::SeqCst) == seen
+        };
+        if !installed.compiled.dependencies.iter().all(holds) {
+            return self.discard(thread, &code, "an assumption broke while it was compiled");
+        }
+        for &(address, _) in &installed.compiled.dependencies {
+            registry.dependents.entry(address).or_default().push(Arc::downgrade(&code));
+        }
+        registry.by_address.insert(addresses.start, Arc::downgrade(&code));
+        function.tier.lock().slot(code.entry).state = State::Compiled(owner);
+        note_store(function);
+        match code.counter() {
+            Some(counter) => counter.trips.set(-1),
+            None => {
+                function.entry.store(addresses.start, Ordering::Release);
+                function.code.store(Arc::as_ptr(&code).cast_mut(), Ordering::Release);
+                function.countdown.store(0, Ordering::Relaxed);
+            }
+        }
+    }
+
+    pub(super) fn invalidate(&self, thread: &Thread, code: &Code, reason: &str) {
+        let _registry = self.registry.lock();
+        self.discard(thread, code, reason);
+    }
+
+    /// The caller holds the registry's lock.
+    fn discard(&self, thread: &Thread, code: &Code, reason: &str) {
+        if code.status.leave.fetch_or(INVALID, Ordering::SeqCst) & INVALID != 0 {
+            return;
+        }
+        thread.runtime.trace("compilation", format_args!("discarded {code}: {reason}"));
+        let function = code.function();
+        let mut tier = function.tier.lock();
+        let slot = tier.slot(code.entry);
+        (slot.state, slot.invalidations) = (State::Interpreted, slot.invalidations + 1);
+        match code.counter() {
+            Some(counter) => counter.trips.set(0),
+            None => {
+                function.entry.store(code.installed().adapters.interpret, Ordering::Release);
+                function.code.store(std::ptr::null_mut(), Ordering::Release);
+                function.countdown.store(
+                    self.patience(&thread.runtime.options, slot.invalidations),
+                    Ordering::Relaxed,
+                );
+            }
+        }
+        drop(tier);
+        thread.runtime.statistics.lock().invalidations += 1;
+    }
+
+    /// When this returns, every frame of such code leaves before it runs on.
+    pub fn invalidate_dependents(&self, thread: &Thread, version: usize) {
+        let mut registry = self.registry.lock();
+        let Some(dependents) = registry.dependents.remove(&version) else { return };
+        for code in dependents.iter().filter_map(Weak::upgrade) {
+            self.discard(thread, &code, "an assumption broke");
+        }
+        drop(registry);
+        if thread.runtime.threads.load(Ordering::Relaxed) > 1 {
+            thread.mutator.safepoint(|| {});
+        }
+    }
+
+    pub(super) fn code_at(&self, address: usize) -> Option<Arc<Code>> {
+        let registry = self.registry.lock();
+        let code =
+            registry.by_address.range(..=address).rev().find_map(|(_, code)| code.upgrade())?;
+        code.installed().compiled.machine.addresses().contains(&address).then_some(code)
+    }
+
+    pub fn code_bytes(&self) -> u64 {
+        let registry = self.registry.lock();
+        let living = registry.by_address.values().filter_map(Weak::upgrade);
+        living.map(|code| code.installed().compiled.machine.addresses().len() as u64).sum()
+    }
+}
+
+// SAFETY: staged code sees nothing of it, and the code's constants are traced and pinned.
+unsafe impl Stage for Owner {
+    const SHAPE: Shape = Shape::Opaque;
+    const WORDS: usize = 0;
+    const MEMORY: Memory = Memory::of::<Self>();
+    const TRACES: bool = true;
+
+    unsafe fn write(&self, _: *mut u64) {}
+
+    fn trace(&mut self, tracer: &mut Tracer) {
+        self.0.installed().constants.iter().for_each(|&word| tracer.heap.maybe(word));
+    }
+}

@@ -1,0 +1,313 @@
+//! Objects with properties, for dynamic guests.
+//!
+//! An object's [`Shape`] says which properties it has, where each lies, and for most of them which
+//! tag its value has, so that the slot holds only the payload. An object that is used as a map
+//! keeps its properties in a hash table instead. Guest threads must not race on one object.
+
+mod cache;
+mod dictionary;
+mod shape;
+
+use std::marker::PhantomData;
+
+use lagotto_macros::{Stage, staged};
+use lagotto_stage::intrinsics::reinterpret;
+use lagotto_stage::{
+    __private::Field as FieldInfo, Memory, Stage, Tracer, in_compiled_code, type_of,
+};
+use smallvec::SmallVec;
+
+pub use self::cache::{PropertyRead, PropertyWrite};
+use self::dictionary::Dictionary;
+use self::shape::{Location, Shape, Shapes};
+use crate::gc::header;
+use crate::memory::{allocate, load_word, store_word};
+use crate::{Array, Field, Final, Gc, GuestValue, Text, Thrown, context};
+
+/// The most words of slots that an object has in line, and what a site gives until it knows better.
+const MAX_CAPACITY: u32 = 16;
+
+/// A site watches this many of its objects, and settles on their size some allocations later.
+const SAMPLES: usize = 8;
+const ALLOCATIONS_TO_SETTLE: u32 = 48;
+
+/// The alias class of an object's second word; each slot has the class of its index.
+const EXTRA: u32 = MAX_CAPACITY;
+
+#[derive(Clone, Copy, Stage)]
+#[repr(u64)]
+pub enum Key {
+    /// An object that is given one becomes a map.
+    Index(i64),
+    /// Compared by content.
+    Name(Gc<Text>),
+}
+
+/// The slots follow it in its heap object. `V` must be a `#[repr(u64)]` enum.
+#[repr(C)]
+pub struct Object<V> {
+    shape: Field<Gc<Shape<V>>>,
+    /// By the shape: the number of words of slots, the array of further properties, or the table.
+    extra: Field<u64>,
+}
+
+#[staged]
+impl<V: GuestValue> Object<V> {
+    #[inline(always)]
+    fn word(&self, index: u32) -> *mut u64 {
+        (self as *const Self as usize + 16 + 8 * index as usize) as *mut u64
+    }
+
+    #[inline(always)]
+    fn extra<T>(&self) -> T {
+        // SAFETY: the word is the object's, and each caller knows from the shape what it is.
+        unsafe { reinterpret(load_word(&self.extra as *const Field<u64> as *const u64, EXTRA)) }
+    }
+
+    #[inline(always)]
+    fn load(&self, location: Location) -> V {
+        // SAFETY: the shape gave the location, so the words are there and make a `V`.
+        unsafe {
+            match location {
+                Location::Typed { word, tag } => {
+                    reinterpret((tag, load_word(self.word(word), word)))
+                }
+                Location::Tagged { word } => reinterpret((
+                    load_word(self.word(word), word),
+                    load_word(self.word(word + 1), word + 1),
+                )),
+                Location::Spilled { index } => {
+                    self.extra::<Gc<Array<V>>>().elements()[index as usize].get()
+                }
+            }
+        }
+    }
+
+    /// Does nothing, and says so, if the location cannot hold the value.
+    #[inline(always)]
+    fn store(&self, location: Location, value: V, reference_tags: u64) -> bool {
+        // SAFETY: a value is a tag and a payload, and the shape gave the location.
+        unsafe {
+            let (its_tag, payload) = reinterpret::<V, (u64, u64)>(value);
+            match location {
+                Location::Typed { tag, .. } if tag != its_tag => return false,
+                Location::Typed { word, tag } => {
+                    store_word(self.word(word), payload, word, reference_tags >> tag & 1 != 0)
+                }
+                Location::Tagged { word } => {
+                    // The payload first: making it real may collect, and must see no stray tag.
+                    store_word(
+                        self.word(word + 1),
+                        payload,
+                        word + 1,
+                        reference_tags >> its_tag & 1 != 0,
+                    );
+                    store_word(self.word(word), its_tag, word, false);
+                }
+                Location::Spilled { index } => {
+                    self.extra::<Gc<Array<V>>>().elements()[index as usize].set(value)
+                }
+            }
+        }
+        true
+    }
+
+    #[boundary(leaf)]
+    pub fn get(&self, key: Key) -> Option<V> {
+        let shape = self.shape.get();
+        match key {
+            _ if shape.is_dictionary => self.extra::<Gc<Dictionary<V>>>().get(key),
+            Key::Name(name) => shape.find(&name).map(|location| self.load(location)),
+            Key::Index(_) => None,
+        }
+    }
+
+    /// Adds the property or replaces its value.
+    #[boundary]
+    pub fn set(&self, key: Key, value: V) -> Result<(), Thrown> {
+        self.put(key, value, false)
+    }
+}
+
+impl<V: GuestValue> Object<V> {
+    fn set_extra(&self, word: usize) {
+        // SAFETY: the word is the object's; the caller sets the shape before anything can collect.
+        unsafe {
+            store_word(std::ptr::from_ref(&self.extra).cast_mut().cast(), word as u64, EXTRA, true)
+        };
+    }
+
+    /// A key that `is_literal` stands in the guest's source, so there are only so many of them.
+    fn put(&self, key: Key, value: V, is_literal: bool) -> Result<(), Thrown> {
+        let shape = self.shape.get();
+        if shape.is_dictionary {
+            return self.extra::<Gc<Dictionary<V>>>().set(key, value);
+        }
+        if let Key::Name(name) = key {
+            if let Some(location) = shape.find(&name) {
+                if !self.store(location, value, shape.reference_tags) {
+                    self.rebuild(name, value)?;
+                }
+                return Ok(());
+            }
+            let room = if shape.spilled == 0 { self.extra::<u64>() as u32 } else { 0 };
+            if let Some(next) = shape.with(name, value.to_words()[0], room, is_literal) {
+                return self.grow_into(next, value);
+            }
+        }
+        let dictionary = Dictionary::with_capacity(shape.properties.len() + 1)?;
+        for property in &shape.properties {
+            dictionary.set(Key::Name(property.name), self.load(property.location))?;
+        }
+        dictionary.set(key, value)?;
+        let map_shape = context::<Shapes<V>>().dictionary;
+        self.set_extra(dictionary.address());
+        self.shape.set(map_shape);
+        Ok(())
+    }
+
+    /// Takes on a shape that has one more property, with this value.
+    fn grow_into(&self, next: Gc<Shape<V>>, value: V) -> Result<(), Thrown> {
+        let location = next.newest();
+        if let Location::Spilled { index } = location
+            && (index == 0 || index as usize == self.extra::<Gc<Array<V>>>().elements().len())
+        {
+            let larger = Array::new(2 * (index as usize).max(2), V::MISSING)?;
+            for (index, new) in larger.elements()[..index as usize].iter().enumerate() {
+                new.set(self.load(Location::Spilled { index: index as u32 }));
+            }
+            self.set_extra(larger.address());
+        }
+        self.store(location, value, next.reference_tags);
+        self.shape.set(next);
+        Ok(())
+    }
+
+    /// Lays the object out again, now that property `name` is to hold a value of another tag.
+    fn rebuild(&self, name: Gc<Text>, value: V) -> Result<(), Thrown> {
+        let shape = self.shape.get();
+        // They fit on the stack, where the collector finds them.
+        let old: SmallVec<[V; shape::MAX_PROPERTIES]> =
+            shape.properties.iter().map(|it| self.load(it.location)).collect();
+        let capacity =
+            if shape.spilled == 0 { self.extra::<u64>() as usize } else { shape.words as usize };
+        shape.generalize(&name);
+        self.shape.set(context::<Shapes<V>>().empty);
+        self.set_extra(capacity);
+        for (property, old) in shape.properties.iter().zip(old) {
+            self.put(
+                Key::Name(property.name),
+                if property.name.equals(&name) { value } else { old },
+                true,
+            )?;
+        }
+        Ok(())
+    }
+}
+
+// SAFETY: staged code sees the two fields, and the shape says which other words to trace.
+unsafe impl<V: Stage> Stage for Object<V> {
+    const SHAPE: lagotto_stage::Shape = lagotto_stage::Shape::Struct(&[
+        FieldInfo { name: "shape", offset: 0, ty: type_of::<Field<Gc<Shape<V>>>> },
+        FieldInfo { name: "extra", offset: 8, ty: type_of::<Field<u64>> },
+    ]);
+    const WORDS: usize = 0;
+    const MEMORY: Memory = Memory::of::<Self>();
+    const TRACES: bool = true;
+
+    unsafe fn write(&self, _: *mut u64) {}
+
+    fn trace(&mut self, tracer: &mut Tracer) {
+        self.shape.trace(tracer);
+        let words = std::ptr::from_mut(self) as usize as *mut u64;
+        // SAFETY: the first word is the shape, or null in an object that is not yet filled in.
+        let Some(shape) = (unsafe { (words.read() as *const Shape<V>).as_ref() }) else { return };
+        // SAFETY: the shape says that these words are there, and which are references.
+        unsafe {
+            if shape.is_dictionary || shape.spilled != 0 {
+                tracer.visit(&mut *words.add(1).cast());
+            }
+            let mut traced = shape.traced_words;
+            while traced != 0 {
+                let (word, bit) = (
+                    words.add(2 + traced.trailing_zeros() as usize),
+                    traced & traced.wrapping_neg(),
+                );
+                if shape.tagged_words & bit == 0
+                    || shape.reference_tags >> word.sub(1).read() & 1 != 0
+                {
+                    tracer.visit(&mut *word.cast());
+                }
+                traced ^= bit;
+            }
+        }
+    }
+}
+
+/// One place that makes objects. It learns how many slots they come to need.
+#[derive(Stage)]
+pub struct AllocationSite<V> {
+    empty: Gc<Shape<V>>,
+    capacity: Final<u32>,
+    allocations: Final<u32>,
+    samples: [Final<Option<Gc<Object<V>>>>; SAMPLES],
+    values: PhantomData<V>,
+}
+
+impl<V: GuestValue> Default for AllocationSite<V> {
+    fn default() -> Self {
+        let (empty, capacity) = (context::<Shapes<V>>().empty, Final::new(MAX_CAPACITY));
+        AllocationSite {
+            empty,
+            capacity,
+            allocations: Final::new(0),
+            samples: Default::default(),
+            values: PhantomData,
+        }
+    }
+}
+
+#[staged]
+impl<V: GuestValue> AllocationSite<V> {
+    /// A new object with no properties.
+    #[inline]
+    pub fn allocate(&self) -> Gc<Object<V>> {
+        let capacity = self.capacity.get() as usize;
+        // SAFETY: the object has its two fields and that many slots, of which the shape uses none.
+        let object = unsafe {
+            reinterpret(allocate(
+                header::<Object<V>>(),
+                16 + 8 * capacity,
+                Head(self.empty, capacity),
+            ))
+        };
+        if !in_compiled_code() && self.allocations.get() < ALLOCATIONS_TO_SETTLE {
+            self.sample(object);
+        }
+        object
+    }
+
+    #[boundary(leaf)]
+    #[cold]
+    fn sample(&self, object: Gc<Object<V>>) {
+        let count = self.allocations.get();
+        self.allocations.set(count + 1);
+        if let Some(sample) = self.samples.get(count as usize) {
+            sample.set(Some(object));
+        }
+        if count + 1 == ALLOCATIONS_TO_SETTLE {
+            let sizes = self
+                .samples
+                .iter()
+                .filter_map(Final::get)
+                .map(|it| it.shape.get().words_in_current_form());
+            self.capacity.set(sizes.max().unwrap_or(0).min(MAX_CAPACITY));
+            self.samples.iter().for_each(|sample| sample.set(None));
+        }
+    }
+}
+
+/// How an object starts.
+#[derive(Stage)]
+#[repr(C)]
+struct Head<V>(Gc<Shape<V>>, usize);

@@ -1,0 +1,92 @@
+//! How an engine runs its guests.
+
+/// What `--trace` can report.
+pub const TRACES: &[&str] =
+    &["compilation", "inlining", "deopt", "escape", "specialization", "gc", "classes", "ir", "asm"];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    /// Never compile.
+    Interpret,
+    /// Compile what is hot.
+    #[default]
+    Mixed,
+    /// Compile each function after one call, and each loop after one trip, on the calling thread.
+    Compile,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub mode: Mode,
+    /// Compile on the calling thread, so that counts repeat.
+    pub synchronous: bool,
+    /// Compile only the functions whose names match; `*` stands for any text.
+    pub compile_only: Option<String>,
+    pub compile_exclude: Option<String>,
+    /// The names of techniques and passes.
+    pub disabled: Vec<String>,
+    /// Names from [`TRACES`].
+    pub traced: Vec<String>,
+    /// Fail guards at random.
+    pub stress_deopt: bool,
+    /// Collect far more often.
+    pub stress_gc: bool,
+    pub seed: u64,
+    pub max_heap: Option<usize>,
+    /// Check the graph after every pass.
+    pub verify: bool,
+    pub tunables: Tunables,
+}
+
+macro_rules! tunables {
+    ($($(#[doc = $doc:literal])+ $name:ident = $default:literal;)*) => {
+        /// The numbers behind the engine's policies.
+        #[derive(Clone, Debug)]
+        pub struct Tunables {
+            $($(#[doc = $doc])+ pub $name: u32,)*
+        }
+
+        impl Default for Tunables {
+            fn default() -> Self {
+                Tunables { $($name: $default),* }
+            }
+        }
+
+        impl Tunables {
+            /// Each tunable with its name and its meaning.
+            pub fn all(&mut self) -> Vec<(String, &'static str, &mut u32)> {
+                vec![$((stringify!($name).replace('_', "-"), concat!($($doc),+).trim(), &mut self.$name)),*]
+            }
+        }
+    };
+}
+
+tunables! {
+    /// Calls and loop trips after which a function is compiled.
+    compile_threshold = 1000;
+    /// Trips after which a running loop is compiled.
+    osr_threshold = 4000;
+    /// The graph size past which only tiny callees are inlined.
+    inlining_budget = 4000;
+    /// The graph size of the largest callee that is inlined.
+    inlining_callee_size = 1200;
+    /// How many times a function is inlined into itself.
+    inlining_recursion = 2;
+}
+
+impl Options {
+    pub fn disables(&self, name: &str) -> bool {
+        self.disabled.iter().any(|it| it == name)
+    }
+
+    pub fn traces(&self, name: &str) -> bool {
+        self.traced.iter().any(|it| it == name)
+    }
+
+    pub(crate) fn compiles(&self, function: &str) -> bool {
+        let matches = |pattern: &String| wildmatch::WildMatch::new(pattern).matches(function);
+        self.mode != Mode::Interpret
+            && self.compile_only.as_ref().is_none_or(matches)
+            && !self.compile_exclude.as_ref().is_some_and(matches)
+    }
+}

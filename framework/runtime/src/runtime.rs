@@ -1,0 +1,152 @@
+//! What the threads of one engine share.
+
+use std::any::TypeId;
+use std::fmt;
+use std::io::{self, BufRead, Write};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use lagotto_heap::{Config, Heap, Roots};
+use lagotto_stage::Stage;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::jit::{Compiler, Jit};
+use crate::thread::{Thread, blocking};
+use crate::{Error, Gc, Options, Thrown};
+
+pub struct Runtime {
+    pub options: Options,
+    pub heap: Arc<Heap>,
+    pub(crate) jit: Jit,
+    pub(crate) statistics: Mutex<Statistics>,
+    /// How many threads are inside [`Runtime::run`].
+    pub(crate) threads: AtomicUsize,
+    pub(crate) cancelled: AtomicBool,
+    contexts: Mutex<FxHashMap<TypeId, usize>>,
+    context_roots: Roots,
+    output: Mutex<Box<dyn Write + Send>>,
+    trace_output: Mutex<Box<dyn Write + Send>>,
+    input: OnceLock<Mutex<Box<dyn BufRead + Send>>>,
+}
+
+#[derive(Clone, Debug, Default, serde::Serialize)]
+pub struct Statistics {
+    /// Of functions and of loops.
+    pub compilations: u64,
+    pub osr_compilations: u64,
+    pub bailouts: u64,
+    pub deopts: u64,
+    pub invalidations: u64,
+    /// How often the interpreter entered compiled code.
+    pub compiled_entries: u64,
+    pub compile_seconds: f64,
+    /// Of the code that has not been freed.
+    pub code_bytes: u64,
+    pub allocated_bytes: u64,
+    pub collections: u64,
+    pub collection_seconds: f64,
+    /// Why each of the first compilations that bailed out did.
+    pub bailout_reasons: Vec<String>,
+}
+
+impl Runtime {
+    /// Without a compiler it only interprets.
+    pub fn new(options: Options, compiler: Option<Box<dyn Compiler>>) -> Arc<Runtime> {
+        let heap = Heap::new(Config {
+            max_bytes: options.max_heap,
+            stress: options.stress_gc,
+            seed: options.seed,
+            trace: options.traces("gc"),
+            ..Config::default()
+        });
+        Arc::new(Runtime {
+            jit: Jit::new(compiler),
+            statistics: Mutex::default(),
+            threads: AtomicUsize::new(0),
+            cancelled: AtomicBool::new(false),
+            contexts: Mutex::default(),
+            context_roots: Roots::new(&heap),
+            output: Mutex::new(Box::new(io::stdout())),
+            trace_output: Mutex::new(Box::new(io::stderr())),
+            input: OnceLock::new(),
+            options,
+            heap,
+        })
+    }
+
+    /// Runs `guest` as one of this engine's threads.
+    pub fn run<R>(self: &Arc<Self>, guest: impl FnOnce() -> Result<R, Thrown>) -> Result<R, Error> {
+        let result = Thread::new(self.clone()).run(|| guest().map_err(Thrown::catch));
+        let flushed = self.output.lock().flush();
+        result.and_then(|value| Ok(flushed.map(|()| value)?))
+    }
+
+    /// Ends the running guests with [`Error::Cancelled`], and any that run later.
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Relaxed);
+        self.heap.interrupt_all();
+    }
+
+    pub fn set_output(&self, output: impl Write + Send + 'static) {
+        *self.output.lock() = Box::new(output);
+    }
+
+    pub fn set_trace_output(&self, output: impl Write + Send + 'static) {
+        *self.trace_output.lock() = Box::new(output);
+    }
+
+    pub fn set_input(&self, input: impl BufRead + Send + 'static) {
+        *self.input.get_or_init(|| Mutex::new(Box::new(io::empty()))).lock() = Box::new(input);
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        let heap = self.heap.statistics();
+        Statistics {
+            code_bytes: self.jit.code_bytes(),
+            allocated_bytes: heap.allocated_bytes,
+            collections: heap.collections,
+            collection_seconds: heap.pause_seconds,
+            ..self.statistics.lock().clone()
+        }
+    }
+
+    /// Prints a line if `topic` is traced.
+    pub fn trace(&self, topic: &str, line: fmt::Arguments) {
+        if self.options.traces(topic) {
+            // A closed standard error is no reason to stop the guest.
+            let _ = self.trace_output.lock().write_all(format!("[{topic}] {line}\n").as_bytes());
+        }
+    }
+}
+
+/// The running engine's one `T`, made on first use. A node that needs it holds it as a field.
+pub fn context<T: Stage + Default + 'static>() -> Gc<T> {
+    let runtime = &Thread::current().runtime;
+    let known = runtime.contexts.lock().get(&TypeId::of::<T>()).copied();
+    let address = known.unwrap_or_else(|| {
+        let fresh = Gc::pinned(T::default()).address();
+        *runtime.contexts.lock().entry(TypeId::of::<T>()).or_insert_with(|| {
+            runtime.context_roots.push(fresh);
+            fresh
+        })
+    });
+    // SAFETY: the object is a `T`, which the roots keep alive and in place.
+    unsafe { Gc::from_address(address) }
+}
+
+/// Writes to the guest's standard output.
+pub fn write_output(bytes: &[u8]) -> Result<(), Thrown> {
+    let output = &Thread::current().runtime.output;
+    blocking(|| output.lock().write_all(bytes)).map_err(Thrown::new)
+}
+
+/// A line of the guest's standard input with its ending, or nothing at the end.
+pub fn read_line() -> Result<Vec<u8>, Thrown> {
+    let Runtime { input, output, .. } = &*Thread::current().runtime;
+    let input = input.get_or_init(|| Mutex::new(Box::new(io::BufReader::new(io::stdin()))));
+    let mut line = Vec::new();
+    let read =
+        blocking(|| output.lock().flush().and_then(|()| input.lock().read_until(b'\n', &mut line)));
+    read.map(|_| line).map_err(Thrown::new)
+}

@@ -1,0 +1,96 @@
+//! Walks the guest's stack, through interpreted, compiled and inlined frames alike.
+//!
+//! Looking deoptimizes nothing. Only when a compiled frame's variables are written, or refer to
+//! objects that were never allocated, is its state rebuilt and held until its call returns.
+
+use std::any::TypeId;
+use std::ops::ControlFlow;
+
+use crate::GuestValue;
+use crate::function::Target;
+use crate::jit::CompiledFrame;
+use crate::thread::{RecordKind, Thread};
+
+/// One running guest function.
+pub struct StackFrame<'w> {
+    function: &'w Target,
+    storage: Storage<'w>,
+}
+
+enum Storage<'w> {
+    Interpreted(*mut u64),
+    /// This guest frame of a machine frame, counted from the innermost.
+    Compiled(&'w CompiledFrame, usize),
+}
+
+/// Visits the frames of the running thread or coroutine, innermost first.
+pub fn walk_stack<R>(mut visit: impl FnMut(StackFrame) -> ControlFlow<R>) -> Option<R> {
+    let thread = Thread::current();
+    let (mut link, mut was_replaced) = (&thread.link, false);
+    let each = |record: &RecordKind| {
+        match *record {
+            // A compiled loop has just shown this frame, in its newer state.
+            RecordKind::Interpreted { .. } if std::mem::take(&mut was_replaced) => {}
+            RecordKind::Interpreted { function, frame } => {
+                // SAFETY: the record keeps its function alive.
+                visit(StackFrame {
+                    function: unsafe { &*function },
+                    storage: Storage::Interpreted(frame),
+                })?;
+            }
+            RecordKind::Compiled(outer) => {
+                // SAFETY: the link is that of the generated frames above this record.
+                for machine_frame in unsafe { thread.runtime.jit.frames(link) } {
+                    for (index, function) in machine_frame.functions().enumerate() {
+                        visit(StackFrame {
+                            function,
+                            storage: Storage::Compiled(&machine_frame, index),
+                        })?;
+                    }
+                    was_replaced = machine_frame.is_loop();
+                }
+                // SAFETY: the saved link lives as long as its record.
+                link = unsafe { &*outer };
+            }
+        }
+        ControlFlow::Continue(())
+    };
+    thread.records().try_for_each(each).break_value()
+}
+
+impl StackFrame<'_> {
+    pub fn name(&self) -> &str {
+        &self.function.name
+    }
+
+    /// The named variables in order; none if the function's values are not `V`.
+    pub fn variables<V: GuestValue>(&self) -> impl Iterator<Item = (&str, V)> {
+        let is_ours = self.function.value_type == TypeId::of::<V>();
+        self.function.variables.iter().filter(move |_| is_ours).map(|(name, offset)| {
+            let offset = *offset as usize;
+            // SAFETY: the layout gave these words to a `V`.
+            let value = unsafe {
+                match self.storage {
+                    Storage::Interpreted(words) => V::read(words.add(offset)),
+                    Storage::Compiled(frame, index) => {
+                        V::read(frame.read(index, offset..offset + V::WORDS).as_ptr())
+                    }
+                }
+            };
+            (&**name, value)
+        })
+    }
+
+    /// Sets the variable at this position of [`StackFrame::variables`].
+    pub fn set_variable<V: GuestValue>(&self, position: usize, value: V) {
+        assert!(self.function.value_type == TypeId::of::<V>(), "the frame is another language's");
+        let offset = self.function.variables[position].1 as usize;
+        match self.storage {
+            // SAFETY: the layout gave these words to a `V`.
+            Storage::Interpreted(words) => unsafe { value.write(words.add(offset)) },
+            Storage::Compiled(frame, index) => {
+                frame.write(index, offset, &value.to_words()[..V::WORDS])
+            }
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! A guest thread: its mutator, its chain of activations, and its polls.
+
+use std::cell::{Cell, RefCell};
+use std::mem::offset_of;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use lagotto_heap::Mutator;
+use lagotto_ir::machine::Link;
+use lagotto_macros::{boundary, staged};
+use lagotto_stage::in_compiled_code;
+
+use crate::function::Target;
+use crate::jit::Held;
+use crate::{Error, Runtime, Thrown};
+
+/// Under stress, one guard in about this many fails.
+const STRESS_PERIOD: u32 = 64;
+
+/// The most words that [`with_words`] gives, and so the size of the largest frame.
+pub const MAX_WORDS: usize = 1 << 18;
+
+/// What is left of a segment that was taken for a large frame.
+const SPARE_STACK: usize = 2 * lagotto_heap::STACK_MARGIN;
+
+thread_local! {
+    static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
+}
+
+/// Generated code holds its address, and expects the mutator first.
+#[repr(C)]
+pub struct Thread {
+    pub mutator: Mutator,
+    pub link: Link,
+    pub stress_countdown: Cell<u32>,
+    /// The innermost activation.
+    pub top: Cell<*const Record>,
+    pub runtime: Arc<Runtime>,
+    pub thrown: Cell<Option<Error>>,
+    /// Compiled frames whose variables have been taken over by [`crate::walk_stack`].
+    pub held: RefCell<Vec<Held>>,
+    pub compiled_entries: Cell<u64>,
+    /// The running coroutine: the type of its values, and its address.
+    pub coroutine: Cell<Option<(std::any::TypeId, usize)>>,
+    /// Set when a poll that cannot throw learns of it.
+    heap_is_exhausted: Cell<bool>,
+    random: RefCell<fastrand::Rng>,
+}
+
+/// One link of a thread's chain. It lives on the native stack.
+pub struct Record {
+    pub parent: *const Record,
+    pub kind: RecordKind,
+}
+
+pub enum RecordKind {
+    Interpreted {
+        function: *const Target,
+        frame: *mut u64,
+    },
+    /// Where Rust called generated code, with the link to the generated frames further out.
+    Compiled(*const Link),
+}
+
+impl Thread {
+    pub const LINK_OFFSET: usize = offset_of!(Thread, link);
+    pub const STRESS_COUNTDOWN_OFFSET: usize = offset_of!(Thread, stress_countdown);
+
+    pub fn new(runtime: Arc<Runtime>) -> Box<Thread> {
+        let thread = Box::new(Thread {
+            mutator: Mutator::new(runtime.heap.clone()),
+            link: Link::default(),
+            stress_countdown: Cell::new(0),
+            top: Cell::new(ptr::null()),
+            thrown: Cell::new(None),
+            held: RefCell::default(),
+            compiled_entries: Cell::new(0),
+            coroutine: Cell::new(None),
+            heap_is_exhausted: Cell::new(false),
+            random: RefCell::new(fastrand::Rng::with_seed(runtime.options.seed)),
+            runtime,
+        });
+        thread.restart_stress_countdown();
+        thread
+    }
+
+    #[inline(always)]
+    pub fn current<'a>() -> &'a Thread {
+        // SAFETY: `run` sets the pointer for as long as guest code can ask for it.
+        unsafe { CURRENT.get().as_ref() }.expect("guest code runs inside an engine")
+    }
+
+    pub fn run<R>(&self, guest: impl FnOnce() -> R) -> R {
+        let outer = CURRENT.replace(self);
+        self.runtime.threads.fetch_add(1, Relaxed);
+        let _leave = scopeguard::guard((), |()| {
+            CURRENT.set(outer);
+            self.runtime.threads.fetch_sub(1, Relaxed);
+            self.runtime.statistics.lock().compiled_entries += self.compiled_entries.take();
+        });
+        self.mutator.interrupt();
+        // SAFETY: an outer thread is further up this very stack.
+        match unsafe { outer.as_ref() } {
+            Some(outer) => outer.mutator.blocking(|| self.mutator.run(guest)),
+            None => self.mutator.run(guest),
+        }
+    }
+
+    /// Runs `inside` with a record on the chain. A panic leaves the record there, and with it
+    /// ends the thread or the coroutine that owns the chain.
+    #[inline(always)]
+    pub fn with_record<R>(&self, kind: RecordKind, inside: impl FnOnce() -> R) -> R {
+        let record = Record { parent: self.top.get(), kind };
+        self.top.set(&record);
+        let result = inside();
+        self.top.set(record.parent);
+        result
+    }
+
+    /// The chain, innermost first.
+    pub fn records(&self) -> impl Iterator<Item = &RecordKind> {
+        // SAFETY: a record is on the chain only while its native frame lives.
+        let follow = |record: *const Record| unsafe { record.as_ref() };
+        std::iter::successors(follow(self.top.get()), move |it| follow(it.parent))
+            .map(|it| &it.kind)
+    }
+
+    /// The innermost function that has a frame in memory, and that frame.
+    pub fn innermost_frame(&self) -> Option<(&Target, *mut u64)> {
+        self.records().find_map(|record| match *record {
+            // SAFETY: the record keeps its function alive.
+            RecordKind::Interpreted { function, frame } => Some((unsafe { &*function }, frame)),
+            RecordKind::Compiled(_) => None,
+        })
+    }
+
+    /// Does what has been asked of this thread, and says whether it must throw.
+    pub fn answer_poll(&self) -> bool {
+        let poll = self.mutator.poll();
+        self.heap_is_exhausted.set(self.heap_is_exhausted.get() || poll.exhausted);
+        if poll.interrupted {
+            self.runtime.jit.install_finished(self);
+        }
+        let must_throw = self.heap_is_exhausted.get() || self.runtime.cancelled.load(Relaxed);
+        if must_throw {
+            self.mutator.interrupt();
+        }
+        must_throw
+    }
+
+    pub fn poll(&self) -> Result<(), Thrown> {
+        match self.answer_poll() {
+            true if self.heap_is_exhausted.take() => Err(Thrown::new(Error::HeapExhausted)),
+            true => Err(Thrown::new(Error::Cancelled)),
+            false => Ok(()),
+        }
+    }
+
+    pub fn restart_stress_countdown(&self) {
+        self.stress_countdown.set(self.random.borrow_mut().u32(1..2 * STRESS_PERIOD));
+    }
+}
+
+/// Runs `wait`, which must not touch the heap, while other threads may collect.
+pub fn blocking<R>(wait: impl FnOnce() -> R) -> R {
+    Thread::current().mutator.blocking(wait)
+}
+
+/// Calls check the stack themselves. A language whose trees can be hundreds of nodes deep asks
+/// this every hundred levels, and if so goes on through [`on_larger_stack`].
+#[staged]
+#[inline(always)]
+pub fn stack_is_low() -> bool {
+    !in_compiled_code() && native_stack_is_low()
+}
+
+#[boundary(leaf)]
+#[inline(always)]
+fn native_stack_is_low() -> bool {
+    Thread::current().mutator.stack_is_low()
+}
+
+/// Runs `deeper` on a further stack segment, or throws [`Error::StackOverflow`].
+pub fn on_larger_stack<R>(deeper: impl FnOnce() -> Result<R, Thrown>) -> Result<R, Thrown> {
+    Thread::current()
+        .mutator
+        .grow_stack(deeper)
+        .unwrap_or_else(|_| Err(Thrown::new(Error::StackOverflow)))
+}
+
+/// Runs `inside` with zeroed words on the native stack, where the collector finds them.
+pub fn with_words<R>(count: usize, inside: impl FnOnce(&mut [u64]) -> R) -> R {
+    #[inline(never)]
+    fn sized<const N: usize, R>(count: usize, inside: impl FnOnce(&mut [u64]) -> R) -> R {
+        assert!(count <= N);
+        let mut words = std::mem::MaybeUninit::<[u64; N]>::uninit();
+        let start = words.as_mut_ptr().cast::<u64>();
+        // SAFETY: `count` is at most `N`, and the words are set before the slice is made.
+        inside(unsafe {
+            start.write_bytes(0, count);
+            std::slice::from_raw_parts_mut(start, count)
+        })
+    }
+    match count {
+        0..=64 => sized::<64, R>(count, inside),
+        65..=1024 => sized::<1024, R>(count, inside),
+        _ => {
+            // Past the margin that a stack check leaves, a segment of its own makes the room.
+            let mutator = &Thread::current().mutator;
+            match count {
+                ..=0x4000 => mutator
+                    .with_stack(0x4000 * 8 + SPARE_STACK, || sized::<0x4000, R>(count, inside)),
+                _ => mutator.with_stack(MAX_WORDS * 8 + SPARE_STACK, || {
+                    sized::<MAX_WORDS, R>(count, inside)
+                }),
+            }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! The `lagotto` command.
+
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::process::ExitCode;
+
+use lagotto::{Engine, Error, Language, Source};
+
+use crate::arguments::{Arguments, Command};
+
+/// The whole `main` of a launcher for these languages.
+pub fn main(languages: &[&dyn Language]) -> ExitCode {
+    let arguments = Arguments::from_environment();
+    let Command::Run { file, args } = &arguments.command;
+    let extension = file.extension().unwrap_or_default();
+    let Some(language) = languages
+        .iter()
+        .find(|it| it.extensions().iter().any(|it| extension.eq_ignore_ascii_case(it)))
+    else {
+        let known: Vec<String> =
+            languages.iter().flat_map(|it| it.extensions()).map(|it| format!(".{it}")).collect();
+        Arguments::refuse(format!(
+            "cannot tell the language of {}; known are {}",
+            file.display(),
+            known.join(", ")
+        ));
+    };
+    let source = Source::from_file(file).unwrap_or_else(|error| {
+        Arguments::refuse(format!("cannot read {}: {error}", file.display()))
+    });
+    let statistics = arguments.stats.as_ref().map(|path| {
+        File::create(path).unwrap_or_else(|error| {
+            Arguments::refuse(format!("cannot write {}: {error}", path.display()))
+        })
+    });
+
+    let engine = Engine::new(arguments.options());
+    // Traces are written as they come, and should stand among the lines that they belong with.
+    if !io::stdout().is_terminal() && arguments.options().traced.is_empty() {
+        engine.set_output(BufWriter::new(io::stdout()));
+    }
+    if let Some(timeout) = arguments.timeout {
+        let engine = engine.clone();
+        std::thread::spawn(move || {
+            std::thread::sleep(timeout);
+            engine.cancel();
+        });
+    }
+    let mut result = engine.run(*language, source, args);
+    if let Some(mut file) = statistics {
+        let written = writeln!(file, "{:#}", serde_json::json!(engine.statistics()));
+        result = result.and(written.map_err(Error::from));
+    }
+    // The process is about to end, which frees the heap sooner than sweeping it would.
+    std::mem::forget(engine);
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(Error::Exit(status)) => ExitCode::from(status as u8),
+        Err(Error::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(error) => {
+            // There is nowhere left to report that standard error is closed.
+            let _ = writeln!(io::stderr(), "{error}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,339 @@
+//! From a syntax tree to nodes: resolves names, and fuses each statement with its top expression.
+
+use lagotto::{
+    Arena, CallSite, Function, Gc, Layout, Local, PropertyRead, PropertyWrite, Source, Span, Stage,
+    Text, Thrown,
+};
+use lagotto::{on_larger_stack, stack_is_low};
+use rustc_hash::FxHashMap;
+
+use crate::nodes::access::{Assign, Call, Element, New, ReadField, ReadOrNull, WriteField};
+use crate::nodes::arithmetic::{Add, Divide, Multiply, Operands, Subtract};
+use crate::nodes::conditions::{Boolean, Demand, Equal, Less, LessOrEqual, Logical, Side, Truth};
+use crate::nodes::statements::{Block, Effect, If, Return, While};
+use crate::nodes::{Condition, Deep, Expression, Flow, Operand, Statement};
+use crate::program::Program;
+use crate::syntax::{self, BinaryOp, Expr, ExprKind, Stmt, StmtKind};
+use crate::value::{Value, spelled_index};
+
+/// How many levels of a tree lie between two checks of the stack.
+const LEVELS_PER_CHECK: usize = 48;
+
+type Built<T> = Result<T, Thrown>;
+
+struct Builder<'a, 's> {
+    arena: Arena<'a>,
+    source: Gc<Source>,
+    layout: Layout<Value>,
+    /// The variables in scope, and whether each may not have been assigned.
+    visible: FxHashMap<&'s str, (Local<Value>, bool)>,
+    declared: Vec<&'s str>,
+    /// `stacktrace` shows variables after their block has ended, so they are kept for it.
+    is_inspected: bool,
+    is_conditional: bool,
+    depth: usize,
+}
+
+/// Makes something of an expression while its type is still known, so that the two share a node.
+trait FromExpression<'a> {
+    type Node;
+
+    fn wrap(self, arena: Arena<'a>, node: impl Expression + Stage + 'a) -> Self::Node;
+
+    fn wrap_operand(self, arena: Arena<'a>, operand: Operand<'a>) -> Self::Node
+    where
+        Self: Sized,
+    {
+        self.wrap(arena, operand)
+    }
+}
+
+struct AsOperand;
+
+enum AsStatement {
+    Effect,
+    Return,
+}
+
+impl<'a> FromExpression<'a> for AsOperand {
+    type Node = Operand<'a>;
+
+    fn wrap(self, arena: Arena<'a>, node: impl Expression + Stage + 'a) -> Operand<'a> {
+        Operand::Node(arena.node(node))
+    }
+
+    fn wrap_operand(self, _: Arena<'a>, operand: Operand<'a>) -> Operand<'a> {
+        operand
+    }
+}
+
+impl<'a> FromExpression<'a> for AsStatement {
+    type Node = &'a dyn Statement;
+
+    fn wrap(self, arena: Arena<'a>, node: impl Expression + Stage + 'a) -> Self::Node {
+        match self {
+            AsStatement::Effect => arena.node(Effect(node)),
+            AsStatement::Return => arena.node(Return(node)),
+        }
+    }
+}
+
+/// Evaluates `$result` with `$condition` bound to the node for `$expr`, whatever its type.
+macro_rules! with_condition {
+    ($builder:ident, $expr:expr, $demand:expr, |$condition:ident| $result:expr) => {
+        match $builder.comparison($expr, $demand)? {
+            Test::Less($condition) => $result,
+            Test::LessOrEqual($condition) => $result,
+            Test::Equal($condition) => $result,
+            Test::Logical($condition) => $result,
+            Test::Other($condition) => $result,
+        }
+    };
+}
+
+enum Test<'a> {
+    Less(Less<'a>),
+    LessOrEqual(LessOrEqual<'a>),
+    Equal(Equal<'a>),
+    Logical(Logical<'a>),
+    Other(Truth<'a>),
+}
+
+pub fn function(
+    arena: Arena,
+    source: Gc<Source>,
+    is_inspected: bool,
+    function: &syntax::Function,
+) -> Built<Gc<Function<Value>>> {
+    let (layout, visible, declared) =
+        (Layout::new(function.parameters.len()), FxHashMap::default(), Vec::new());
+    let mut builder = Builder {
+        arena,
+        source,
+        layout,
+        visible,
+        declared,
+        is_inspected,
+        is_conditional: false,
+        depth: 0,
+    };
+    for (index, name) in function.parameters.iter().enumerate() {
+        builder.declare(name, builder.layout.parameter(index));
+    }
+    let body = builder.block(function.body)?;
+    arena.function(function.name, builder.layout, body)
+}
+
+impl<'a, 's> Builder<'a, 's> {
+    fn span(&self, span: syntax::Span) -> Span {
+        Span { source: self.source, start: span.start as u32, end: span.end as u32 }
+    }
+
+    fn declare(&mut self, name: &'s str, variable: Local<Value>) -> Local<Value> {
+        self.layout.name(variable, name);
+        self.visible.insert(name, (variable, self.is_conditional));
+        self.declared.push(name);
+        variable
+    }
+
+    /// Builds one level further down, and says whether that level must check the stack.
+    fn nested<T>(&mut self, build: impl FnOnce(&mut Self) -> Built<T>) -> Built<(T, bool)> {
+        self.depth += 1;
+        let node = if stack_is_low() { on_larger_stack(|| build(self)) } else { build(self) }?;
+        self.depth -= 1;
+        Ok((node, self.depth % LEVELS_PER_CHECK == LEVELS_PER_CHECK - 1))
+    }
+
+    fn block(&mut self, statements: &[Stmt<'s>]) -> Built<Block<'a>> {
+        let (outer, mut nodes) = (self.declared.len(), Vec::new());
+        for statement in statements {
+            let (node, is_deep) = self.nested(|this| this.statement(statement))?;
+            nodes.push(if is_deep { self.arena.node(Deep(node)) } else { node });
+        }
+        let ended = self.declared.drain(outer..).filter_map(|name| self.visible.remove(name));
+        let emptied: Vec<_> = ended
+            .filter(|&(_, may_be_unset)| !may_be_unset && !self.is_inspected)
+            .map(|it| it.0)
+            .collect();
+        Ok(Block { statements: self.arena.list(nodes), variables: self.arena.list(emptied) })
+    }
+
+    fn statement(&mut self, statement: &Stmt<'s>) -> Built<&'a dyn Statement> {
+        let (arena, span, profile) = (self.arena, self.span(statement.span), Default::default());
+        let demand = |operation| Demand { span, operation, side: Side::Only };
+        Ok(match statement.kind {
+            StmtKind::Expr(expr) => self.expression(expr, AsStatement::Effect)?,
+            StmtKind::Return(Some(expr)) => self.expression(expr, AsStatement::Return)?,
+            StmtKind::Return(None) => arena.node(Flow::Return(Value::Null)),
+            StmtKind::Break => arena.node(Flow::Break),
+            StmtKind::Continue => arena.node(Flow::Continue),
+            StmtKind::Debugger => arena.node(Flow::Next),
+            StmtKind::If { condition, then, otherwise } => {
+                with_condition!(self, condition, demand("if"), |condition| {
+                    arena.node(If {
+                        condition,
+                        then: self.block(then)?,
+                        otherwise: self.block(otherwise)?,
+                        profile,
+                    })
+                })
+            }
+            StmtKind::While { condition, body } => {
+                with_condition!(self, condition, demand("while"), |condition| {
+                    arena.node(While {
+                        condition,
+                        body: self.block(body)?,
+                        profile,
+                        repeat: Default::default(),
+                    })
+                })
+            }
+        })
+    }
+
+    fn operand(&mut self, expr: &Expr<'s>) -> Built<Operand<'a>> {
+        Ok(match self.nested(|this| this.expression(expr, AsOperand))? {
+            (Operand::Node(node), true) => Operand::Node(self.arena.node(Deep(node))),
+            (operand, _) => operand,
+        })
+    }
+
+    fn operands(&mut self, expr: &Expr, left: &Expr<'s>, right: &Expr<'s>) -> Built<Operands<'a>> {
+        Ok(Operands {
+            left: self.operand(left)?,
+            right: self.operand(right)?,
+            span: self.span(expr.span),
+        })
+    }
+
+    fn expression<F: FromExpression<'a>>(&mut self, expr: &Expr<'s>, from: F) -> Built<F::Node> {
+        let arena = self.arena;
+        Ok(match expr.kind {
+            ExprKind::Number(digits) => {
+                let number: dashu_int::IBig = digits.parse().expect("the lexer took only digits");
+                from.wrap_operand(arena, Operand::Constant(number.into()))
+            }
+            ExprKind::String(text) => {
+                from.wrap_operand(arena, Operand::Constant(Value::Str(Text::intern(text)?)))
+            }
+            ExprKind::Name(name) => match self.visible.get(name) {
+                Some(&(variable, false)) => from.wrap_operand(arena, Operand::Variable(variable)),
+                Some(&(variable, true)) => {
+                    from.wrap_operand(arena, AsOperand.wrap(arena, ReadOrNull(variable)))
+                }
+                None => from.wrap_operand(
+                    arena,
+                    Operand::Constant(Value::Function(Program::current().binding(name)?)),
+                ),
+            },
+            ExprKind::Assign { name, value } => {
+                let value = self.operand(value)?;
+                let variable = self.visible.get(name).map(|it| it.0).unwrap_or_else(|| {
+                    let variable = self.layout.local();
+                    self.declare(name, variable)
+                });
+                from.wrap(arena, Assign { variable, value })
+            }
+            ExprKind::Binary { op, left, right } => match op {
+                BinaryOp::Add => from.wrap(arena, Add::new(self.operands(expr, left, right)?)),
+                BinaryOp::Subtract => {
+                    from.wrap(arena, Subtract::new(self.operands(expr, left, right)?))
+                }
+                BinaryOp::Multiply => {
+                    from.wrap(arena, Multiply::new(self.operands(expr, left, right)?))
+                }
+                BinaryOp::Divide => {
+                    from.wrap(arena, Divide::new(self.operands(expr, left, right)?))
+                }
+                _ => {
+                    let unused =
+                        Demand { span: self.span(expr.span), operation: "", side: Side::Only };
+                    let operand = with_condition!(self, expr, unused, |it| AsOperand
+                        .wrap(arena, Boolean(it)));
+                    from.wrap_operand(arena, operand)
+                }
+            },
+            ExprKind::Call { callee, arguments } => match self.call(callee, arguments)? {
+                call @ Call {
+                    callee: Operand::Constant(Value::Function(binding)),
+                    arguments: [],
+                    ..
+                } if binding.name.bytes() == b"new" => from.wrap_operand(
+                    arena,
+                    AsOperand.wrap(arena, New { binding, site: Default::default(), call }),
+                ),
+                call => from.wrap(arena, call),
+            },
+            ExprKind::Property { object, key } => match (self.operand(object)?, self.operand(key)?)
+            {
+                (object, Operand::Constant(name @ Value::Str(text)))
+                    if spelled_index(text.bytes()).is_none() =>
+                {
+                    from.wrap(arena, ReadField { object, name, site: PropertyRead::new(text) })
+                }
+                (object, key) => from.wrap(arena, Element { object, key, value: None }),
+            },
+            ExprKind::AssignProperty { object, key, value } => {
+                match (self.operand(object)?, self.operand(key)?, self.operand(value)?) {
+                    (object, Operand::Constant(name @ Value::Str(text)), value)
+                        if spelled_index(text.bytes()).is_none() =>
+                    {
+                        from.wrap(
+                            arena,
+                            WriteField { object, name, value, site: PropertyWrite::new(text) },
+                        )
+                    }
+                    (object, key, value) => {
+                        from.wrap(arena, Element { object, key, value: Some(value) })
+                    }
+                }
+            }
+        })
+    }
+
+    fn call(&mut self, callee: &Expr<'s>, arguments: &[Expr<'s>]) -> Built<Call<'a>> {
+        let (callee, room) = (self.operand(callee)?, self.layout.arguments(arguments.len()));
+        let arguments = arguments.iter().map(|it| self.operand(it)).collect::<Built<Vec<_>>>()?;
+        self.layout.release(room);
+        Ok(Call { callee, arguments: self.arena.list(arguments), site: CallSite::new(room) })
+    }
+
+    fn comparison(&mut self, expr: &Expr<'s>, demand: Demand) -> Built<Test<'a>> {
+        use BinaryOp::*;
+        let ExprKind::Binary { op, left, right } = expr.kind else {
+            return Ok(Test::Other(Truth(self.operand(expr)?, demand)));
+        };
+        Ok(match op {
+            Less | GreaterOrEqual => {
+                Test::Less(self::Less::new(self.operands(expr, left, right)?, op != Less))
+            }
+            LessOrEqual | Greater => Test::LessOrEqual(self::LessOrEqual::new(
+                self.operands(expr, left, right)?,
+                op == Greater,
+            )),
+            Equal | NotEqual => {
+                Test::Equal(self::Equal::new(self.operands(expr, left, right)?, op == NotEqual))
+            }
+            And | Or => {
+                let (span, deciding) = (self.span(expr.span), op == Or);
+                let demand =
+                    |side| Demand { span, operation: if deciding { "||" } else { "&&" }, side };
+                let left = self.condition(left, demand(Side::Left))?;
+                let outer = std::mem::replace(&mut self.is_conditional, true);
+                let right = self.condition(right, demand(Side::Right(!deciding)))?;
+                self.is_conditional = outer;
+                Test::Logical(Logical { left, right, deciding, profile: Default::default() })
+            }
+            Add | Subtract | Multiply | Divide => Test::Other(Truth(self.operand(expr)?, demand)),
+        })
+    }
+
+    fn condition(&mut self, expr: &Expr<'s>, demand: Demand) -> Built<&'a dyn Condition> {
+        let arena = self.arena;
+        let build = |this: &mut Self| {
+            Ok(with_condition!(this, expr, demand, |it| arena.node(it) as &dyn Condition))
+        };
+        let (node, is_deep) = self.nested(build)?;
+        Ok(if is_deep { arena.node(Deep(node)) } else { node })
+    }
+}
