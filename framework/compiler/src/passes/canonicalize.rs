@@ -89,7 +89,7 @@ fn fold_branches(graph: &mut Graph, cfg: &Cfg, is_untouched: bool) -> bool {
     let mut changed = false;
     for &block in cfg.order().iter().rev() {
         fates[block.index()] = match Fate::of(block, graph, &fates) {
-            Fate::Deoptimizes(..) if is_untouched && joins_states(graph, cfg, block) => {
+            Fate::Deoptimizes(..) if is_untouched && may_renew_state(graph, cfg, block) => {
                 Fate::Unknown
             }
             fate => fate,
@@ -129,21 +129,26 @@ fn fold_branches(graph: &mut Graph, cfg: &Cfg, is_untouched: bool) -> bool {
     changed
 }
 
-/// Whether the paths that meet at `block` may have come with different states.
-fn joins_states(graph: &Graph, cfg: &Cfg, block: Block) -> bool {
+/// Whether the partial evaluator may have taken a new state between `block` and its dominator.
+fn may_renew_state(graph: &Graph, cfg: &Cfg, block: Block) -> bool {
+    // A header whose loop never came round is left with just the jump into it.
+    let may_be_header = |block| match *cfg.predecessors(block) {
+        [only] => matches!(graph[only].end, Terminator::Jump(..)),
+        _ => cfg.is_cycle_entry(block),
+    };
     let (mut above, mut next) = (cfg.predecessors(block).to_vec(), 0);
     while let Some(&from) = above.get(next) {
         next += 1;
         if Some(from) == cfg.dominator(block) || above[..next - 1].contains(&from) {
             continue;
         }
-        let has_effect = graph[from].body.iter().any(|&value| graph[value].has_effect());
-        if has_effect || cfg.is_cycle_entry(from) || next > MOST_SEARCHED {
+        let renews = |&value: &Value| graph[value].has_effect() || graph[value].state().is_some();
+        if graph[from].body.iter().any(renews) || may_be_header(from) || next > MOST_SEARCHED {
             return true;
         }
         above.extend(cfg.predecessors(from));
     }
-    false
+    may_be_header(block)
 }
 
 /// Whether `state` is right for the arm `rest` of the branch that ends `block`: because the last

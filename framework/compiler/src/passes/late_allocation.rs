@@ -4,16 +4,17 @@
 
 use lagotto_ir::{Alias, Block, Graph, Node, Terminator, Value};
 
-/// The argument at `index` of the block's jump, if nothing but other objects is made after it.
+/// The argument at `index` of the block's jump, if it is an allocation that nothing uses before.
 pub fn late_allocation(graph: &Graph, block: Block, index: usize) -> Option<Value> {
     let argument = graph[block].end.inputs()[index];
     let is_new = |value| matches!(graph[value], Node::Allocate(_));
     let makes_objects = |&&value: &&Value| match graph[value] {
         Node::Store { place, .. } => place.alias == Alias::Any && is_new(place.base),
+        Node::Load(_) => true,
         _ => is_new(value),
     };
     let mut tail = graph[block].body.iter().rev().take_while(makes_objects);
-    tail.any(|&value| value == argument).then_some(argument)
+    (is_new(argument) && tail.any(|&value| value == argument)).then_some(argument)
 }
 
 /// Whether one of the blocks needs `object` to be real.

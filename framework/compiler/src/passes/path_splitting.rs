@@ -111,17 +111,24 @@ impl<'a> Search<'a> {
 
     fn escape(&mut self, merge: Block) -> Option<Split> {
         let (graph, often) = (self.graph, LEAST_SHARE * self.frequencies.of(merge));
-        (0..graph[merge].parameters.len()).find_map(|index| {
+        let lost = graph[merge].parameters.iter().enumerate().filter_map(|(index, &parameter)| {
             let (saved, escaped): (Vec<Block>, Vec<Block>) = (self.cfg.predecessors(merge).iter())
                 .partition(|&&from| late_allocation(graph, from, index).is_some());
             (!escaped.is_empty() && self.runs(&saved) >= often).then_some(())?;
-            let parameter = graph[merge].parameters[index];
             let region =
                 self.lifetime(merge, parameter, late_allocation(graph, saved[0], index)?)?;
             let hot = region.iter().copied().filter(|&block| self.frequencies.of(block) >= often);
-            (!is_consumed(graph, hot, parameter)).then_some(())?;
-            let why = "an object that escapes on some paths";
-            Some(Split { region, groups: vec![escaped], worth: MOST_NODES, why })
+            (!is_consumed(graph, hot, parameter)).then_some((region, escaped))
+        });
+        let (regions, escaped): (Vec<_>, Vec<_>) = lost.unzip();
+        let [region, escaped] =
+            [regions, escaped].map(|all| self.in_order(all.into_iter().flatten().collect()));
+        let why = "an object that escapes on some paths";
+        (!region.is_empty()).then(|| Split {
+            region,
+            groups: vec![escaped],
+            worth: MOST_NODES,
+            why,
         })
     }
 

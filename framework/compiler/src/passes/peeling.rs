@@ -77,17 +77,19 @@ struct Candidate<'a> {
 }
 
 impl Candidate<'_> {
-    /// If most iterations allocate an object only for a parameter's sake, the back edges that don't.
+    /// If most iterations allocate objects only for parameters' sake, the back edges that lack one.
     fn latches_without_object(&self, frequencies: &Frequencies) -> Option<Vec<Block>> {
         let (graph, blocks) = (self.graph, &self.cfg.loops()[self.index].blocks);
         let runs = |blocks: &[Block]| blocks.iter().map(|&it| frequencies.of(it)).sum::<f64>();
         let often = LEAST_SHARE * frequencies.of(self.header);
-        graph[self.header].parameters.iter().enumerate().find_map(|(index, &parameter)| {
-            let (with, without): (Vec<Block>, Vec<Block>) = latches(self.cfg, self.header)
-                .partition(|&latch| late_allocation(graph, latch, index).is_some());
-            let hot = blocks.iter().copied().filter(|&block| frequencies.of(block) >= often);
-            (runs(&with) >= often && !is_consumed(graph, hot, parameter)).then_some(without)
-        })
+        let lacking =
+            graph[self.header].parameters.iter().enumerate().filter_map(|(index, &parameter)| {
+                let (with, without): (Vec<Block>, Vec<Block>) = latches(self.cfg, self.header)
+                    .partition(|&latch| late_allocation(graph, latch, index).is_some());
+                let hot = blocks.iter().copied().filter(|&block| frequencies.of(block) >= often);
+                (runs(&with) >= often && !is_consumed(graph, hot, parameter)).then_some(without)
+            });
+        lacking.reduce(|some, more| [some, more].concat())
     }
 
     fn tests_settling_parameter(&self) -> bool {

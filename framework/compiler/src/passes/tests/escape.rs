@@ -1,8 +1,10 @@
 //! Escape analysis, and the duplication that helps it.
 
 use insta::assert_snapshot;
+use lagotto_ir::Graph;
 
-use super::{after, assert_unchanged};
+use super::evaluator::{GLOBAL, evaluate};
+use super::{Options, after, assert_unchanged, optimized};
 
 const ANALYSIS: &str = "escape-analysis canonicalize dead-code";
 
@@ -254,6 +256,57 @@ fn nothing_is_duplicated_for_an_object_that_usually_escapes() {
     let graph = RARE_ESCAPE.replace("raises 1%", "raises 90%");
     let helped = after(&format!("{ANALYSIS} path-splitting peeling"), &graph);
     assert_eq!(helped, after(ANALYSIS, &graph));
+}
+
+#[test]
+fn the_whole_pipeline_allocates_only_what_escapes() {
+    // The variables are tagged, a second object never escapes, and a loop surrounds the loop.
+    let graph = "
+        start(log, n):
+          jump outer(0, 0)
+        outer(round, grand):
+          poll s9[round, grand]
+          again = lt_signed round, 3
+          branch again, enters 90%, finished
+        enters:
+          jump top(0, grand, 0, 0, 0, 0)
+        top(i, total, noise_tag, old_noise, tag, last):
+          poll s0[i, total, noise_tag, old_noise, tag, last]
+          more = lt_signed i, n
+          branch more, body 99%, done
+        body:
+          noise = allocate h0 48 {8: total}
+          range = allocate h0 48 {8: i}
+          reading = allocate h0 48 {}
+          store reading+32 class1, range barrier
+          store reading+24 class0, 1
+          alarm = eq i, 777
+          branch alarm, raises 1%, quiet
+        raises:
+          store log+32 class1, reading barrier
+          store log+24 class0, 1
+          jump merge
+        quiet:
+          jump merge
+        merge:
+          inner = load reading+32 class1
+          low = load inner+8 class2
+          overflows = add_overflows total, low
+          guard !overflows s1[total, noise, reading]
+          sum = add total, low
+          next = add i, 1
+          jump top(next, sum, 1, noise, 1, reading)
+        done:
+          next_round = add round, 1
+          jump outer(next_round, total)
+        finished:
+          return grand";
+    let graph: Graph = graph.parse().unwrap();
+    let options = Options { is_enabled: &|_| true, may_speculate: true };
+    let better = optimized(graph.clone(), options, |_, _| {});
+    let [before, after] = [&graph, &better].map(|graph| evaluate(graph, &[GLOBAL, 1000]));
+    assert_eq!((before.allocations, after.allocations), (9000, 9));
+    assert_eq!(before.end, after.end);
 }
 
 const POLYMORPHIC: &str = "

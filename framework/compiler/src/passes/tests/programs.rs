@@ -77,7 +77,7 @@ struct Builder {
     random: fastrand::Rng,
 }
 
-const STATEMENTS: [fn(&mut Builder); 23] = [
+const STATEMENTS: [fn(&mut Builder); 24] = [
     Builder::arithmetic,
     Builder::checked_arithmetic,
     Builder::division,
@@ -86,6 +86,7 @@ const STATEMENTS: [fn(&mut Builder); 23] = [
     Builder::assignment,
     Builder::number_load,
     Builder::number_store,
+    Builder::aliasing,
     Builder::tagged_load,
     Builder::tagged_store,
     Builder::tagging,
@@ -208,6 +209,21 @@ impl Builder {
             value = self.binary(Add, old, value);
         }
         self.append(Node::Store { place, value, barrier: false });
+    }
+
+    /// Writes a field through one reference, and shows what another then finds there.
+    fn aliasing(&mut self) {
+        let (condition, then, otherwise) = (self.test(), self.reference(), self.reference());
+        let either = self.graph.intern(Node::Select { condition, then, otherwise });
+        let (written, value) = (self.pick([either, otherwise]), self.operand());
+        self.store(written, 16, value);
+        let found = self.load(then, 16, Width::Word);
+        self.store_global(16, found);
+    }
+
+    fn store_global(&mut self, offset: i32, value: Value) {
+        let global = self.graph.intern(Node::Pointer(GLOBAL));
+        self.store(global, offset, value);
     }
 
     fn tagged_load(&mut self) {
@@ -338,10 +354,9 @@ impl Builder {
         let (condition, object) = (self.test(), self.reference());
         self.diamond(condition, 0.001, |builder, holds| {
             if holds {
-                let global = builder.graph.intern(Node::Pointer(GLOBAL));
                 let tag = builder.graph.constant(REFERENCE_TAG);
-                builder.store(global, TAG, tag);
-                builder.store(global, PAYLOAD, object);
+                builder.store_global(TAG, tag);
+                builder.store_global(PAYLOAD, object);
             }
         });
     }
