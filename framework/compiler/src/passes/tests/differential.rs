@@ -21,7 +21,7 @@ fn seeds(usual: Range<u64>) -> Range<u64> {
 }
 
 /// Every guard's state must be one that the original could have left by, for any guard may fail
-/// under stress. A guard moved out of a loop leaves by the state of a poll that the original went on from.
+/// under stress. A guard moved out of a loop leaves by the state of one of the original's polls.
 fn agrees(before: &Run, after: &Run, may_speculate: bool) -> bool {
     let mut polls = before.polls.iter();
     let left_early = after.deoptimized
@@ -61,7 +61,7 @@ fn failure(seed: u64, is_enabled: &dyn Fn(&str) -> bool) -> Option<String> {
     Some(format!("seed {seed} goes wrong with {inputs:?}\n{}", shown.join("\n")))
 }
 
-/// Tries each seed with the passes that `is_enabled` picks for it, and reports the smallest failure.
+/// Tries each seed with the passes that `is_enabled` picks for it. Reports the smallest failure.
 fn compare(usual: Range<u64>, is_enabled: impl Fn(usize, &str) -> bool) {
     let failures = seeds(usual).filter_map(|it| failure(it, &|name| is_enabled(it as usize, name)));
     if let Some(smallest) = failures.take(20).min_by_key(String::len) {
