@@ -35,45 +35,56 @@ struct Builder<'a, 's> {
 }
 
 /// Makes something of an expression while its type is still known, so that the two share a node.
-trait FromExpression<'a> {
+trait FromExpression<'a, 's>: Sized {
     type Node;
 
-    fn wrap(self, arena: Arena<'a>, node: impl Expression + Stage + 'a) -> Self::Node;
+    fn wrap(self, builder: &mut Builder<'a, 's>, node: impl Expression + Stage + 'a) -> Self::Node;
 
-    fn wrap_operand(self, arena: Arena<'a>, operand: Operand<'a>) -> Self::Node
-    where
-        Self: Sized,
-    {
-        self.wrap(arena, operand)
+    /// For the expressions that gain nothing from sharing.
+    fn wrap_operand(self, builder: &mut Builder<'a, 's>, operand: Operand<'a>) -> Self::Node {
+        self.wrap(builder, operand)
     }
 }
 
 struct AsOperand;
 
-enum AsStatement {
+enum AsStatement<'s> {
     Effect,
+    Assignment(&'s str),
     Return,
 }
 
-impl<'a> FromExpression<'a> for AsOperand {
+impl<'a, 's> FromExpression<'a, 's> for AsOperand {
     type Node = Operand<'a>;
 
-    fn wrap(self, arena: Arena<'a>, node: impl Expression + Stage + 'a) -> Operand<'a> {
-        Operand::Node(arena.node(node))
+    fn wrap(
+        self,
+        builder: &mut Builder<'a, 's>,
+        node: impl Expression + Stage + 'a,
+    ) -> Operand<'a> {
+        Operand::Node(builder.arena.node(node))
     }
 
-    fn wrap_operand(self, _: Arena<'a>, operand: Operand<'a>) -> Operand<'a> {
+    fn wrap_operand(self, _: &mut Builder<'a, 's>, operand: Operand<'a>) -> Operand<'a> {
         operand
     }
 }
 
-impl<'a> FromExpression<'a> for AsStatement {
+impl<'a, 's> FromExpression<'a, 's> for AsStatement<'s> {
     type Node = &'a dyn Statement;
 
-    fn wrap(self, arena: Arena<'a>, node: impl Expression + Stage + 'a) -> Self::Node {
+    fn wrap(
+        self,
+        builder: &mut Builder<'a, 's>,
+        value: impl Expression + Stage + 'a,
+    ) -> Self::Node {
+        let arena = builder.arena;
         match self {
-            AsStatement::Effect => arena.node(Effect(node)),
-            AsStatement::Return => arena.node(Return(node)),
+            AsStatement::Effect => arena.node(Effect(value)),
+            AsStatement::Assignment(name) => {
+                arena.node(Effect(Assign { variable: builder.assigned(name), value }))
+            }
+            AsStatement::Return => arena.node(Return(value)),
         }
     }
 }
@@ -124,6 +135,12 @@ pub fn function(
     arena.function(function.name, builder.layout, body)
 }
 
+/// The name of the property, if the key is a literal that is no index.
+fn field_name(key: Operand) -> Option<Gc<Text>> {
+    let Operand::Constant(Value::Str(text)) = key else { return None };
+    spelled_index(text.bytes()).is_none().then_some(text)
+}
+
 impl<'a, 's> Builder<'a, 's> {
     fn span(&self, span: syntax::Span) -> Span {
         Span { source: self.source, start: span.start as u32, end: span.end as u32 }
@@ -134,6 +151,14 @@ impl<'a, 's> Builder<'a, 's> {
         self.visible.insert(name, (variable, self.is_conditional));
         self.declared.push(name);
         variable
+    }
+
+    /// The variable that an assignment names, which declares it if it is not in scope.
+    fn assigned(&mut self, name: &'s str) -> Local<Value> {
+        self.visible.get(name).map(|it| it.0).unwrap_or_else(|| {
+            let variable = self.layout.local();
+            self.declare(name, variable)
+        })
     }
 
     /// Builds one level further down, and says whether that level must check the stack.
@@ -162,6 +187,9 @@ impl<'a, 's> Builder<'a, 's> {
         let (arena, span, profile) = (self.arena, self.span(statement.span), Default::default());
         let demand = |operation| Demand { span, operation, side: Side::Only };
         Ok(match statement.kind {
+            StmtKind::Expr(&Expr { kind: ExprKind::Assign { name, value }, .. }) => {
+                self.expression(value, AsStatement::Assignment(name))?
+            }
             StmtKind::Expr(expr) => self.expression(expr, AsStatement::Effect)?,
             StmtKind::Return(Some(expr)) => self.expression(expr, AsStatement::Return)?,
             StmtKind::Return(None) => arena.node(Flow::Return(Value::Null)),
@@ -206,51 +234,41 @@ impl<'a, 's> Builder<'a, 's> {
         })
     }
 
-    fn expression<F: FromExpression<'a>>(&mut self, expr: &Expr<'s>, from: F) -> Built<F::Node> {
+    fn expression<F: FromExpression<'a, 's>>(
+        &mut self,
+        expr: &Expr<'s>,
+        from: F,
+    ) -> Built<F::Node> {
         let arena = self.arena;
-        Ok(match expr.kind {
+        macro_rules! fused {
+            ($node:expr) => {{
+                let node = $node;
+                return Ok(from.wrap(self, node));
+            }};
+        }
+        let operand = match expr.kind {
             ExprKind::Number(digits) => {
                 let number: dashu_int::IBig = digits.parse().expect("the lexer took only digits");
-                from.wrap_operand(arena, Operand::Constant(number.into()))
+                Operand::Constant(number.into())
             }
-            ExprKind::String(text) => {
-                from.wrap_operand(arena, Operand::Constant(Value::Str(Text::intern(text)?)))
-            }
+            ExprKind::String(text) => Operand::Constant(Value::Str(Text::intern(text)?)),
             ExprKind::Name(name) => match self.visible.get(name) {
-                Some(&(variable, false)) => from.wrap_operand(arena, Operand::Variable(variable)),
-                Some(&(variable, true)) => {
-                    from.wrap_operand(arena, AsOperand.wrap(arena, ReadOrNull(variable)))
-                }
-                None => from.wrap_operand(
-                    arena,
-                    Operand::Constant(Value::Function(Program::current().binding(name)?)),
-                ),
+                Some(&(variable, false)) => Operand::Variable(variable),
+                Some(&(variable, true)) => Operand::Node(arena.node(ReadOrNull(variable))),
+                None => Operand::Constant(Value::Function(Program::current().binding(name)?)),
             },
-            ExprKind::Assign { name, value } => {
-                let value = self.operand(value)?;
-                let variable = self.visible.get(name).map(|it| it.0).unwrap_or_else(|| {
-                    let variable = self.layout.local();
-                    self.declare(name, variable)
-                });
-                from.wrap(arena, Assign { variable, value })
-            }
+            ExprKind::Assign { name, value } => Operand::Node(
+                arena.node(Assign { value: self.operand(value)?, variable: self.assigned(name) }),
+            ),
             ExprKind::Binary { op, left, right } => match op {
-                BinaryOp::Add => from.wrap(arena, Add::new(self.operands(expr, left, right)?)),
-                BinaryOp::Subtract => {
-                    from.wrap(arena, Subtract::new(self.operands(expr, left, right)?))
-                }
-                BinaryOp::Multiply => {
-                    from.wrap(arena, Multiply::new(self.operands(expr, left, right)?))
-                }
-                BinaryOp::Divide => {
-                    from.wrap(arena, Divide::new(self.operands(expr, left, right)?))
-                }
+                BinaryOp::Add => fused!(Add::new(self.operands(expr, left, right)?)),
+                BinaryOp::Subtract => fused!(Subtract::new(self.operands(expr, left, right)?)),
+                BinaryOp::Multiply => fused!(Multiply::new(self.operands(expr, left, right)?)),
+                BinaryOp::Divide => fused!(Divide::new(self.operands(expr, left, right)?)),
                 _ => {
                     let unused =
                         Demand { span: self.span(expr.span), operation: "", side: Side::Only };
-                    let operand = with_condition!(self, expr, unused, |it| AsOperand
-                        .wrap(arena, Boolean(it)));
-                    from.wrap_operand(arena, operand)
+                    with_condition!(self, expr, unused, |it| Operand::Node(arena.node(Boolean(it))))
                 }
             },
             ExprKind::Call { callee, arguments } => match self.call(callee, arguments)? {
@@ -258,37 +276,39 @@ impl<'a, 's> Builder<'a, 's> {
                     callee: Operand::Constant(Value::Function(binding)),
                     arguments: [],
                     ..
-                } if binding.name.bytes() == b"new" => from.wrap_operand(
-                    arena,
-                    AsOperand.wrap(arena, New { binding, site: Default::default(), call }),
-                ),
-                call => from.wrap(arena, call),
+                } if binding.name.bytes() == b"new" => {
+                    Operand::Node(arena.node(New { binding, site: Default::default(), call }))
+                }
+                call => fused!(call),
             },
             ExprKind::Property { object, key } => match (self.operand(object)?, self.operand(key)?)
             {
-                (object, Operand::Constant(name @ Value::Str(text)))
-                    if spelled_index(text.bytes()).is_none() =>
-                {
-                    from.wrap(arena, ReadField { object, name, site: PropertyRead::new(text) })
+                (object, key) if let Some(text) = field_name(key) => {
+                    fused!(ReadField {
+                        object,
+                        name: Value::Str(text),
+                        site: PropertyRead::new(text)
+                    })
                 }
-                (object, key) => from.wrap(arena, Element { object, key, value: None }),
+                (object, key) => Operand::Node(arena.node(Element { object, key, value: None })),
             },
             ExprKind::AssignProperty { object, key, value } => {
                 match (self.operand(object)?, self.operand(key)?, self.operand(value)?) {
-                    (object, Operand::Constant(name @ Value::Str(text)), value)
-                        if spelled_index(text.bytes()).is_none() =>
-                    {
-                        from.wrap(
-                            arena,
-                            WriteField { object, name, value, site: PropertyWrite::new(text) },
-                        )
+                    (object, key, value) if let Some(text) = field_name(key) => {
+                        fused!(WriteField {
+                            object,
+                            name: Value::Str(text),
+                            value,
+                            site: PropertyWrite::new(text)
+                        })
                     }
                     (object, key, value) => {
-                        from.wrap(arena, Element { object, key, value: Some(value) })
+                        Operand::Node(arena.node(Element { object, key, value: Some(value) }))
                     }
                 }
             }
-        })
+        };
+        Ok(from.wrap_operand(self, operand))
     }
 
     fn call(&mut self, callee: &Expr<'s>, arguments: &[Expr<'s>]) -> Built<Call<'a>> {

@@ -111,9 +111,21 @@ impl<'a> Search<'a> {
 
     fn escape(&mut self, merge: Block) -> Option<Split> {
         let (graph, often) = (self.graph, LEAST_SHARE * self.frequencies.of(merge));
-        let lost = graph[merge].parameters.iter().enumerate().filter_map(|(index, &parameter)| {
-            let (saved, escaped): (Vec<Block>, Vec<Block>) = (self.cfg.predecessors(merge).iter())
-                .partition(|&&from| late_allocation(graph, from, index).is_some());
+        let (predecessors, parameters) = (self.cfg.predecessors(merge), &graph[merge].parameters);
+        let runs = |from: &&Block| self.frequencies.of(**from);
+        let hottest = *predecessors.iter().max_by(|a, b| runs(a).total_cmp(&runs(b)))?;
+        // An edge that also passes the object where the hottest passes an old one has given it a
+        // longer life, which the merge would force on all the edges.
+        let outlives = |from: Block, object: Value| {
+            let mut passed = graph[from].end.inputs().iter().enumerate();
+            passed.any(|(at, &it)| it == object && late_allocation(graph, hottest, at).is_none())
+        };
+        let lost = parameters.iter().enumerate().filter_map(|(index, &parameter)| {
+            let (saved, escaped): (Vec<Block>, Vec<Block>) =
+                predecessors.iter().partition(|&&from| {
+                    late_allocation(graph, from, index)
+                        .is_some_and(|object| !outlives(from, object))
+                });
             (!escaped.is_empty() && self.runs(&saved) >= often).then_some(())?;
             let region =
                 self.lifetime(merge, parameter, late_allocation(graph, saved[0], index)?)?;

@@ -133,9 +133,7 @@ impl<V: GuestValue> PropertyWrite<V> {
             if shape == entry.shape {
                 let fits = match entry.grown {
                     None => true,
-                    Some(grown) => {
-                        grown.is_current.is_valid() && u64::from(grown.words) <= object.extra()
-                    }
+                    Some(grown) => grown.is_current.is_valid() && grown.words <= object.capacity(),
                 };
                 if fits && object.store(entry.location, value, entry.shape.reference_tags) {
                     if let Some(grown) = entry.grown {

@@ -7,29 +7,27 @@
 mod cache;
 mod dictionary;
 mod shape;
-
-use std::marker::PhantomData;
+mod site;
 
 use lagotto_macros::{Stage, staged};
 use lagotto_stage::intrinsics::reinterpret;
-use lagotto_stage::{
-    __private::Field as FieldInfo, Memory, Stage, Tracer, in_compiled_code, type_of,
-};
+use lagotto_stage::{__private::Field as FieldInfo, Memory, Stage, Tracer, type_of};
 use smallvec::SmallVec;
 
 pub use self::cache::{PropertyRead, PropertyWrite};
 use self::dictionary::Dictionary;
 use self::shape::{Location, Shape, Shapes};
-use crate::gc::header;
-use crate::memory::{allocate, load_word, store_word};
-use crate::{Array, Field, Final, Gc, GuestValue, Text, Thrown, context};
+pub use self::site::AllocationSite;
+use self::site::Size;
+use crate::memory::{load_word, store_word};
+use crate::{Array, Field, Gc, GuestValue, Text, Thrown, context};
 
 /// The most words of slots that an object has in line, and what a site gives until it knows better.
 const MAX_CAPACITY: u32 = 16;
 
-/// A site watches this many of its objects, and settles on their size some allocations later.
-const SAMPLES: usize = 8;
-const ALLOCATIONS_TO_SETTLE: u32 = 48;
+/// Until it needs the word for something else, an object keeps its capacity in the top byte of its
+/// second word, and the address of the [`Size`] it was given below that.
+const CAPACITY_SHIFT: u32 = 56;
 
 /// The alias class of an object's second word; each slot has the class of its index.
 const EXTRA: u32 = MAX_CAPACITY;
@@ -47,7 +45,7 @@ pub enum Key {
 #[repr(C)]
 pub struct Object<V> {
     shape: Field<Gc<Shape<V>>>,
-    /// By the shape: the number of words of slots, the array of further properties, or the table.
+    /// By the shape: the capacity, the array of further properties, or the table.
     extra: Field<u64>,
 }
 
@@ -62,6 +60,12 @@ impl<V: GuestValue> Object<V> {
     fn extra<T>(&self) -> T {
         // SAFETY: the word is the object's, and each caller knows from the shape what it is.
         unsafe { reinterpret(load_word(&self.extra as *const Field<u64> as *const u64, EXTRA)) }
+    }
+
+    /// How many words of slots it has; known only while no property is spilled.
+    #[inline(always)]
+    fn capacity(&self) -> u32 {
+        (self.extra::<u64>() >> CAPACITY_SHIFT) as u32
     }
 
     #[inline(always)]
@@ -150,7 +154,7 @@ impl<V: GuestValue> Object<V> {
                 }
                 return Ok(());
             }
-            let room = if shape.spilled == 0 { self.extra::<u64>() as u32 } else { 0 };
+            let room = if shape.spilled == 0 { self.capacity() } else { 0 };
             if let Some(next) = shape.with(name, value.to_words()[0], room, is_literal) {
                 return self.grow_into(next, value);
             }
@@ -172,6 +176,12 @@ impl<V: GuestValue> Object<V> {
         if let Location::Spilled { index } = location
             && (index == 0 || index as usize == self.extra::<Gc<Array<V>>>().elements().len())
         {
+            // SAFETY: with nothing spilled yet, the address is null or that of a traced size.
+            if index == 0
+                && let Some(size) = unsafe { (size_address(self.extra()) as *const Size).as_ref() }
+            {
+                size.note_overflow();
+            }
             let larger = Array::new(2 * (index as usize).max(2), V::MISSING)?;
             for (index, new) in larger.elements()[..index as usize].iter().enumerate() {
                 new.set(self.load(Location::Spilled { index: index as u32 }));
@@ -189,11 +199,14 @@ impl<V: GuestValue> Object<V> {
         // They fit on the stack, where the collector finds them.
         let old: SmallVec<[V; shape::MAX_PROPERTIES]> =
             shape.properties.iter().map(|it| self.load(it.location)).collect();
-        let capacity =
-            if shape.spilled == 0 { self.extra::<u64>() as usize } else { shape.words as usize };
+        let extra = if shape.spilled == 0 {
+            self.extra()
+        } else {
+            (shape.words as usize) << CAPACITY_SHIFT
+        };
         shape.generalize(&name);
         self.shape.set(context::<Shapes<V>>().empty);
-        self.set_extra(capacity);
+        self.set_extra(extra);
         for (property, old) in shape.properties.iter().zip(old) {
             self.put(
                 Key::Name(property.name),
@@ -203,6 +216,10 @@ impl<V: GuestValue> Object<V> {
         }
         Ok(())
     }
+}
+
+fn size_address(extra: u64) -> u64 {
+    extra & ((1 << CAPACITY_SHIFT) - 1)
 }
 
 // SAFETY: staged code sees the two fields, and the shape says which other words to trace.
@@ -226,6 +243,10 @@ unsafe impl<V: Stage> Stage for Object<V> {
         unsafe {
             if shape.is_dictionary || shape.spilled != 0 {
                 tracer.visit(&mut *words.add(1).cast());
+            } else {
+                // A size never moves, so a copy of its address will do.
+                tracer
+                    .visit(&mut *std::ptr::from_mut(&mut size_address(words.add(1).read())).cast());
             }
             let mut traced = shape.traced_words;
             while traced != 0 {
@@ -243,71 +264,3 @@ unsafe impl<V: Stage> Stage for Object<V> {
         }
     }
 }
-
-/// One place that makes objects. It learns how many slots they come to need.
-#[derive(Stage)]
-pub struct AllocationSite<V> {
-    empty: Gc<Shape<V>>,
-    capacity: Final<u32>,
-    allocations: Final<u32>,
-    samples: [Final<Option<Gc<Object<V>>>>; SAMPLES],
-    values: PhantomData<V>,
-}
-
-impl<V: GuestValue> Default for AllocationSite<V> {
-    fn default() -> Self {
-        let (empty, capacity) = (context::<Shapes<V>>().empty, Final::new(MAX_CAPACITY));
-        AllocationSite {
-            empty,
-            capacity,
-            allocations: Final::new(0),
-            samples: Default::default(),
-            values: PhantomData,
-        }
-    }
-}
-
-#[staged]
-impl<V: GuestValue> AllocationSite<V> {
-    /// A new object with no properties.
-    #[inline]
-    pub fn allocate(&self) -> Gc<Object<V>> {
-        let capacity = self.capacity.get() as usize;
-        // SAFETY: the object has its two fields and that many slots, of which the shape uses none.
-        let object = unsafe {
-            reinterpret(allocate(
-                header::<Object<V>>(),
-                16 + 8 * capacity,
-                Head(self.empty, capacity),
-            ))
-        };
-        if !in_compiled_code() && self.allocations.get() < ALLOCATIONS_TO_SETTLE {
-            self.sample(object);
-        }
-        object
-    }
-
-    #[boundary(leaf)]
-    #[cold]
-    fn sample(&self, object: Gc<Object<V>>) {
-        let count = self.allocations.get();
-        self.allocations.set(count + 1);
-        if let Some(sample) = self.samples.get(count as usize) {
-            sample.set(Some(object));
-        }
-        if count + 1 == ALLOCATIONS_TO_SETTLE {
-            let sizes = self
-                .samples
-                .iter()
-                .filter_map(Final::get)
-                .map(|it| it.shape.get().words_in_current_form());
-            self.capacity.set(sizes.max().unwrap_or(0).min(MAX_CAPACITY));
-            self.samples.iter().for_each(|sample| sample.set(None));
-        }
-    }
-}
-
-/// How an object starts.
-#[derive(Stage)]
-#[repr(C)]
-struct Head<V>(Gc<Shape<V>>, usize);

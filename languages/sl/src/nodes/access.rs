@@ -12,13 +12,13 @@ use crate::value::Outcome;
 use crate::value::Value::{self, Int, Null, Record, Unset};
 
 #[derive(Stage)]
-pub struct Assign<'a> {
+pub struct Assign<E> {
     pub variable: Local<Value>,
-    pub value: Operand<'a>,
+    pub value: E,
 }
 
 #[staged]
-impl Expression for Assign<'_> {
+impl<E: Expression> Expression for Assign<E> {
     fn evaluate(&self, frame: Frame) -> Outcome {
         let value = self.value.evaluate(frame)?;
         frame.set(self.variable, value);
