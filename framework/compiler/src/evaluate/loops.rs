@@ -13,7 +13,7 @@ use lagotto_stage::{Instruction, Operand};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::join::Slot;
-use super::{Context, Evaluated, Evaluator, Path, Paths, Stop, Word};
+use super::{Context, Evaluated, Evaluator, MAX_GRAPH_SIZE, Path, Paths, Stop, Word};
 
 /// A longer `for` is unrolled only if its body needs a constant that way.
 const MAX_EAGER_TRIPS: u64 = 16;
@@ -119,6 +119,10 @@ impl Evaluator<'_> {
             }
             // In order of keys, most paths to a header arrive before it is evaluated.
             let Some((key, paths)) = waiting.pop_first() else { return Ok(holds.then_some(left)) };
+            // Keys need not repeat, and a body that calls nothing meets no other limit.
+            if headers.len().max(self.size) > MAX_GRAPH_SIZE {
+                return Err(Stop::TooLarge);
+            }
             let path = self.merge(paths, live)?;
             let block = self.block(dominator, frequency);
             if headers.is_empty() {
