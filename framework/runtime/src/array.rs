@@ -10,7 +10,7 @@ use lagotto_stage::intrinsics::reinterpret;
 use lagotto_stage::{Memory, Shape, Stage, Tracer, is_constant, type_of};
 
 use crate::gc::header;
-use crate::memory::allocate;
+use crate::memory::{allocate, store_field};
 use crate::thread::Thread;
 use crate::{Error, Field, Gc, Thrown};
 
@@ -33,12 +33,14 @@ impl<T: Copy + 'static> Array<T> {
         }
         // SAFETY: the object has room for its length and its elements, which are set before
         // anything can collect.
-        let array: Gc<Array<T>> =
-            unsafe { reinterpret(allocate(header::<Self>(), Self::bytes(length), length)) };
-        for element in array.elements() {
-            element.set(fill);
+        unsafe {
+            let start = allocate(header::<Self>(), Self::bytes(length), length);
+            // Over the constant rather than the stored length, so that the loop is unrolled.
+            for index in 0..length {
+                store_field((start as usize + Self::bytes(index)) as *mut T, fill);
+            }
+            Ok(reinterpret(start))
         }
-        Ok(array)
     }
 
     #[boundary]

@@ -1,15 +1,30 @@
 //! Coroutines and threads of a guest.
 
+use std::any::TypeId;
+use std::cell::RefCell;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use lagotto_heap::{Resumed, Status};
 use lagotto_macros::{Stage, boundary};
 use lagotto_stage::{Memory, Opaque, Shape, Stage, Tracer};
 
-use crate::thread::{Thread, blocking};
+use crate::jit::Held;
+use crate::thread::{Home, Thread, blocking};
 use crate::{Error, Field, Function, Gc, GuestValue, Rooted, Thrown, throw};
 
+/// Each coroutine has a stack limit of its own, so this is what ends a recursion through them.
+const MAX_COROUTINE_DEPTH: u32 = 10_000;
+
+/// How often a thread that waits for another looks whether it has been cancelled.
+const CANCELLATION_CHECK: Duration = Duration::from_millis(20);
+
 /// A function that can suspend itself, with a stack of its own.
+///
+/// It belongs to the system thread that first resumes it, also in later runs of the engine. If it is
+/// collected while suspended, the Rust values on its stack are not dropped.
 #[derive(Stage)]
 pub struct Coroutine<V> {
     stack: Stack,
@@ -18,49 +33,83 @@ pub struct Coroutine<V> {
     transfer: Field<Result<V, Thrown>>,
 }
 
-struct Stack(lagotto_heap::Coroutine);
+struct Stack {
+    coroutine: lagotto_heap::Coroutine,
+    home: OnceLock<Arc<Home>>,
+    /// Its held frames, while it is suspended.
+    held: RefCell<Vec<Held>>,
+}
 
 /// Runs `switch`, which leaves this stack and later comes back, with the thread's chain set aside.
+///
+/// The link's `word` needs no saving: generated code reads it with no call in between.
 fn keeping_chain<R>(thread: &Thread, switch: impl FnOnce() -> R) -> R {
-    let saved = (thread.top.replace(std::ptr::null()), thread.link.clone(), thread.held.take());
-    let _restore = scopeguard::guard(saved, |(top, link, held)| {
+    let saved = (thread.top.replace(std::ptr::null()), thread.link.clone());
+    let _restore = scopeguard::guard(saved, |(top, link)| {
         thread.top.set(top);
         thread.link.exit_frame.set(link.exit_frame.get());
         thread.link.entry_frame.set(link.entry_frame.get());
-        thread.held.replace(held);
     });
     switch()
+}
+
+impl Stack {
+    fn resume(&self, thread: &Thread) {
+        let floor = thread.held.borrow().len();
+        for mut held in self.held.take() {
+            held.activate(thread);
+            thread.held.borrow_mut().push(held);
+        }
+        let _: Resumed = keeping_chain(thread, || self.coroutine.resume(&thread.mutator));
+        // Leaving the stack has marked this object as written to.
+        for mut held in thread.held.borrow_mut().drain(floor..) {
+            held.deactivate();
+            self.held.borrow_mut().push(held);
+        }
+    }
 }
 
 #[boundary]
 impl<V: GuestValue> Coroutine<V> {
     /// The first `resume` gives the function its one argument.
     pub fn new(function: Gc<Function<V>>) -> Gc<Coroutine<V>> {
-        let stack = Stack(lagotto_heap::Coroutine::new(|| {
+        let coroutine = lagotto_heap::Coroutine::new(|| {
             let this = Self::running().expect("a coroutine starts by being resumed");
-            this.transfer
-                .set(this.transfer.get().and_then(|argument| this.function.call(&[argument])));
-        }));
+            this.transfer.set(this.receive().and_then(|argument| this.function.call(&[argument])));
+        });
+        let stack = Stack { coroutine, home: OnceLock::new(), held: RefCell::default() };
         Gc::pinned(Coroutine { stack, function, transfer: Field::new(Ok(V::MISSING)) })
     }
 
     /// Runs it until it suspends or returns, and gives the value it did that with.
     pub fn resume(&self, value: V) -> Result<V, Thrown> {
-        let thread = Thread::current();
-        if !matches!(self.stack.0.status(), Status::Fresh | Status::Suspended) {
+        let (thread, Stack { coroutine, home, .. }) = (Thread::current(), &self.stack);
+        if !Arc::ptr_eq(home.get_or_init(|| thread.home.clone()), &thread.home) {
+            throw!("cannot resume a coroutine that another thread started");
+        }
+        if !matches!(coroutine.status(), Status::Fresh | Status::Suspended) {
             throw!("cannot resume a coroutine that is running or has finished");
         }
-        self.stack
-            .0
-            .reserve_stack(&thread.mutator)
-            .map_err(|_| Thrown::new(Error::StackOverflow))?;
+        let depth = thread.coroutine_depth.get();
+        if depth == MAX_COROUTINE_DEPTH || coroutine.reserve_stack(&thread.mutator).is_err() {
+            return Err(Thrown::new(Error::StackOverflow));
+        }
         self.transfer.set(Ok(value));
-        let running = Some((std::any::TypeId::of::<V>(), std::ptr::from_ref(self) as usize));
+        thread.coroutine_depth.set(depth + 1);
+        let running = Some((TypeId::of::<V>(), std::ptr::from_ref(self) as usize));
         let _restore = scopeguard::guard(thread.coroutine.replace(running), |outer| {
-            thread.coroutine.set(outer)
+            thread.coroutine.set(outer);
+            thread.coroutine_depth.set(depth);
         });
-        let _: Resumed = keeping_chain(thread, || self.stack.0.resume(&thread.mutator));
-        self.transfer.get()
+        self.stack.resume(thread);
+        self.receive()
+    }
+
+    /// Empties `transfer`, so that it keeps nothing alive.
+    fn receive(&self) -> Result<V, Thrown> {
+        let received = self.transfer.get();
+        self.transfer.set(Ok(V::MISSING));
+        received
     }
 
     /// Suspends the running coroutine, and gives the value that it is resumed with.
@@ -69,16 +118,16 @@ impl<V: GuestValue> Coroutine<V> {
         let thread = Thread::current();
         this.transfer.set(Ok(value));
         keeping_chain(thread, || thread.mutator.suspend());
-        this.transfer.get()
+        this.receive()
     }
 
     pub fn is_finished(&self) -> bool {
-        self.stack.0.status() == Status::Finished
+        self.stack.coroutine.status() == Status::Finished
     }
 
     pub fn running() -> Option<Gc<Coroutine<V>>> {
         let (_, address) =
-            Thread::current().coroutine.get().filter(|it| it.0 == std::any::TypeId::of::<V>())?;
+            Thread::current().coroutine.get().filter(|it| it.0 == TypeId::of::<V>())?;
         // SAFETY: `resume` set it from such an object, which its own frame keeps alive.
         Some(unsafe { Gc::from_address(address) })
     }
@@ -94,31 +143,51 @@ unsafe impl Stage for Stack {
     unsafe fn write(&self, _: *mut u64) {}
 
     fn trace(&mut self, tracer: &mut Tracer) {
-        self.0.trace(tracer.heap);
+        self.coroutine.trace(tracer.heap);
+        self.held.get_mut().iter_mut().for_each(|held| held.trace(tracer));
     }
 }
 
-type Outcome<V> = Result<Rooted<V>, Error>;
+struct Joinable<V> {
+    handle: JoinHandle<Result<Rooted<V>, Error>>,
+    /// Disconnects when the thread ends. Unlike the handle, it can be waited for a little at a time.
+    running: Receiver<()>,
+}
 
-/// A function running in parallel, on the same heap.
+/// A function running in parallel, on the same heap. It is cancelled when the run of the engine
+/// that started it ends.
 #[derive(Stage)]
-pub struct GuestThread<V>(Opaque<parking_lot::Mutex<Option<JoinHandle<Outcome<V>>>>>);
+pub struct GuestThread<V>(Opaque<parking_lot::Mutex<Option<Joinable<V>>>>);
 
 #[boundary]
 impl<V: GuestValue> GuestThread<V> {
     pub fn spawn(function: Gc<Function<V>>, argument: V) -> Result<Gc<GuestThread<V>>, Thrown> {
-        let (runtime, work) =
-            (Thread::current().runtime.clone(), Rooted::new((function, argument)));
-        let run = move || runtime.run(|| work.get().0.call(&[work.get().1]).map(Rooted::new));
+        let parent = Thread::current();
+        let (runtime, run_has_ended) = (parent.runtime.clone(), parent.run_has_ended.clone());
+        let (work, (is_running, running)) = (Rooted::new((function, argument)), channel());
+        let run = move || {
+            let _until_the_end = is_running;
+            runtime.run_thread(run_has_ended, || {
+                let (function, argument) = work.get();
+                function.call(&[argument]).map(Rooted::new)
+            })
+        };
         let handle = std::thread::Builder::new().spawn(run).map_err(Thrown::new)?;
-        Ok(Gc::pinned(GuestThread(Opaque(Some(handle).into()))))
+        Ok(Gc::pinned(GuestThread(Opaque(Some(Joinable { handle, running }).into()))))
     }
 
     /// Waits for the function's result. Its error or its panic goes on in this thread.
     pub fn join(&self) -> Result<V, Thrown> {
-        let Some(handle) = self.0.0.lock().take() else {
+        let Some(Joinable { handle, running }) = self.0.0.lock().take() else {
             throw!("the thread has been joined already")
         };
+        while blocking(|| running.recv_timeout(CANCELLATION_CHECK))
+            == Err(RecvTimeoutError::Timeout)
+        {
+            if Thread::current().is_cancelled() {
+                return Err(Thrown::new(Error::Cancelled));
+            }
+        }
         let outcome =
             blocking(|| handle.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         outcome.map(|it| it.get()).map_err(Thrown::new)

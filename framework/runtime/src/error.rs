@@ -3,7 +3,7 @@
 //! The error itself waits in the thread. What nodes pass up is [`Thrown`], which has no size, so a
 //! `Result<Value, Thrown>` still returns in registers.
 
-use lagotto_macros::Stage;
+use lagotto_macros::{Stage, boundary};
 
 use crate::thread::Thread;
 use crate::{GuestValue, Rooted, Span};
@@ -45,13 +45,16 @@ impl Thrown {
         Thrown::new(Error::Guest { message, position: at.map(Span::to_string) })
     }
 
-    pub fn value<V: GuestValue>(value: V) -> Thrown {
-        Thrown::new(Error::Value(Rooted::erased(value)))
-    }
-
     /// Takes the error, which is then no longer on its way.
     pub fn catch(self) -> Error {
         Thread::current().thrown.take().expect("an error is caught once")
+    }
+}
+
+#[boundary(leaf)]
+impl Thrown {
+    pub fn value<V: GuestValue>(value: V) -> Thrown {
+        Thrown::new(Error::Value(Rooted::erased(value)))
     }
 
     /// Takes the value that [`Thrown::value`] threw; any other error stays on its way.

@@ -6,13 +6,15 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Weak};
 
-use lagotto_heap::{Kind, Ref, Roots};
+use lagotto_heap::{Heap, Kind, Ref, Roots};
 use lagotto_macros::{Stage, staged};
 use lagotto_stage::intrinsics::{load, reinterpret};
 use lagotto_stage::{Memory, Shape, Stage, StageEq, Tracer, Ty, type_of};
 
-use crate::memory::{allocate, load_volatile, store_field, store_volatile};
+use crate::memory::{allocate, load_volatile, note_store, store_field, store_volatile};
 use crate::thread::Thread;
 
 /// A reference to a `T` on the heap. `==` compares identity.
@@ -211,32 +213,79 @@ impl<T: Copy> Volatile<T> {
         // SAFETY: the field is laid out as its content, in a cell.
         unsafe { store_volatile(self as *const Volatile<T> as *mut T, value) }
     }
+
+    /// Stores `new` if the field has the bits of `expected`, in one step, and says whether it did.
+    #[boundary(leaf)]
+    pub fn compare_and_set(&self, expected: T, new: T) -> bool {
+        const {
+            assert!(
+                size_of::<T>() <= 8 && size_of::<T>() == align_of::<T>(),
+                "the value must be one scalar or pointer"
+            )
+        };
+        let is_set = self.exchange(expected, new);
+        note_store(self.0.get());
+        is_set
+    }
+}
+
+impl<T> Volatile<T> {
+    fn exchange(&self, expected: T, new: T) -> bool {
+        use std::mem::transmute_copy as bits;
+        macro_rules! as_atomic {
+            ($atomic:ty) => {
+                // SAFETY: the cell has the atomic's size and alignment, and is accessed whole.
+                unsafe {
+                    <$atomic>::from_ptr(self.0.get().cast())
+                        .compare_exchange(bits(&expected), bits(&new), SeqCst, SeqCst)
+                        .is_ok()
+                }
+            };
+        }
+        match size_of::<T>() {
+            1 => as_atomic!(AtomicU8),
+            2 => as_atomic!(AtomicU16),
+            4 => as_atomic!(AtomicU32),
+            _ => as_atomic!(AtomicU64),
+        }
+    }
 }
 
 /// Keeps a value's objects alive and in place, wherever the handle is.
 pub struct Rooted<T> {
     value: T,
     ty: (TypeId, u8),
+    /// Weak, because an object may own a handle. It still keeps the heap's address from reuse.
+    heap: Weak<Heap>,
     _roots: Roots,
 }
 
-// SAFETY: the value is reached only through `get`, on a thread of the same engine.
+// SAFETY: the value is reached only through `get`, which checks that the thread is in its engine.
 unsafe impl<T> Send for Rooted<T> {}
 // SAFETY: as above, and `get` only copies.
 unsafe impl<T> Sync for Rooted<T> {}
 
 impl<T: Stage + Copy> Rooted<T> {
     pub fn new(value: T) -> Rooted<T> {
-        let (roots, mut words) = (Roots::new(&Thread::current().runtime.heap), vec![0; T::WORDS]);
+        let heap = &Thread::current().runtime.heap;
+        let (roots, mut words) = (Roots::new(heap), vec![0; T::WORDS]);
         // SAFETY: there is room for the words.
         unsafe { value.write(words.as_mut_ptr()) };
         words.into_iter().for_each(|word| roots.push(word as usize));
-        Rooted { value, ty: Ty::of::<T>().id(), _roots: roots }
+        Rooted { value, ty: Ty::of::<T>().id(), heap: Arc::downgrade(heap), _roots: roots }
     }
 
-    /// Call it only inside the engine that the value came from.
+    /// # Panics
+    /// Outside the engine that the value came from, and inside [`blocking`](crate::blocking).
+    #[track_caller]
     pub fn get(&self) -> T {
+        assert!(self.is_at_home(), "a rooted value is used outside its engine");
         self.value
+    }
+
+    fn is_at_home(&self) -> bool {
+        let Thread { runtime, mutator, .. } = Thread::current();
+        Arc::as_ptr(&runtime.heap) == self.heap.as_ptr() && mutator.is_running()
     }
 }
 
@@ -246,8 +295,9 @@ impl Rooted<[u64; 2]> {
     }
 
     pub(crate) fn downcast<V: crate::GuestValue>(&self) -> Option<V> {
-        // SAFETY: the words were made from a `V`.
-        (self.ty == Ty::of::<V>().id()).then(|| unsafe { V::read(self.value.as_ptr()) })
+        let is_ours = self.ty == Ty::of::<V>().id() && self.is_at_home();
+        // SAFETY: the words were made from a `V` of this heap.
+        is_ours.then(|| unsafe { V::read(self.value.as_ptr()) })
     }
 }
 

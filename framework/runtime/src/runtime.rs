@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::jit::{Compiler, Jit};
-use crate::thread::{Thread, blocking};
+use crate::thread::{Homes, Thread, blocking};
 use crate::{Error, Gc, Options, Thrown};
 
 pub struct Runtime {
@@ -23,6 +23,7 @@ pub struct Runtime {
     /// How many threads are inside [`Runtime::run`].
     pub(crate) threads: AtomicUsize,
     pub(crate) cancelled: AtomicBool,
+    pub(crate) homes: Homes,
     contexts: Mutex<FxHashMap<TypeId, usize>>,
     context_roots: Roots,
     output: Mutex<Box<dyn Write + Send>>,
@@ -65,6 +66,7 @@ impl Runtime {
             statistics: Mutex::default(),
             threads: AtomicUsize::new(0),
             cancelled: AtomicBool::new(false),
+            homes: Homes::default(),
             contexts: Mutex::default(),
             context_roots: Roots::new(&heap),
             output: Mutex::new(Box::new(io::stdout())),
@@ -75,9 +77,29 @@ impl Runtime {
         })
     }
 
-    /// Runs `guest` as one of this engine's threads.
+    /// Runs `guest` as one of this engine's threads. The threads that it starts and does not join
+    /// are cancelled when it ends, since they would keep the engine alive.
     pub fn run<R>(self: &Arc<Self>, guest: impl FnOnce() -> Result<R, Thrown>) -> Result<R, Error> {
-        let result = Thread::new(self.clone()).run(|| guest().map_err(Thrown::catch));
+        let has_ended = scopeguard::guard(Arc::new(AtomicBool::new(false)), |has_ended| {
+            has_ended.store(true, Relaxed);
+            if Arc::strong_count(&has_ended) > 1 {
+                self.heap.interrupt_all();
+            }
+        });
+        self.run_thread(Arc::clone(&has_ended), guest)
+    }
+
+    /// Runs one of the threads of a call of [`Runtime::run`].
+    pub(crate) fn run_thread<R>(
+        self: &Arc<Self>,
+        run_has_ended: Arc<AtomicBool>,
+        guest: impl FnOnce() -> Result<R, Thrown>,
+    ) -> Result<R, Error> {
+        let result = Thread::enter(self, run_has_ended, || {
+            let value = guest().map_err(Thrown::catch)?;
+            // Allocation does not throw, and no poll may have followed the last.
+            if Thread::current().take_exhaustion() { Err(Error::HeapExhausted) } else { Ok(value) }
+        });
         let flushed = self.output.lock().flush();
         result.and_then(|value| Ok(flushed.map(|()| value)?))
     }

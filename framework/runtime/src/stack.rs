@@ -1,7 +1,7 @@
 //! Walks the guest's stack, through interpreted, compiled and inlined frames alike.
 //!
-//! Looking deoptimizes nothing. Only when a compiled frame's variables are written, or refer to
-//! objects that were never allocated, is its state rebuilt and held until its call returns.
+//! Looking deoptimizes nothing. Only when a compiled frame's variables are written, or one is read
+//! whose object was never allocated, is its state rebuilt and held until its call returns.
 
 use std::any::TypeId;
 use std::ops::ControlFlow;
@@ -23,7 +23,7 @@ enum Storage<'w> {
     Compiled(&'w CompiledFrame, usize),
 }
 
-/// Visits the frames of the running thread or coroutine, innermost first.
+/// Visits the frames of the running thread or coroutine, innermost first. `visit` cannot suspend.
 pub fn walk_stack<R>(mut visit: impl FnMut(StackFrame) -> ControlFlow<R>) -> Option<R> {
     let thread = Thread::current();
     let (mut link, mut was_replaced) = (&thread.link, false);
@@ -33,14 +33,12 @@ pub fn walk_stack<R>(mut visit: impl FnMut(StackFrame) -> ControlFlow<R>) -> Opt
             RecordKind::Interpreted { .. } if std::mem::take(&mut was_replaced) => {}
             RecordKind::Interpreted { function, frame } => {
                 // SAFETY: the record keeps its function alive.
-                visit(StackFrame {
-                    function: unsafe { &*function },
-                    storage: Storage::Interpreted(frame),
-                })?;
+                let function = unsafe { &*function };
+                visit(StackFrame { function, storage: Storage::Interpreted(frame) })?;
             }
             RecordKind::Compiled(outer) => {
                 // SAFETY: the link is that of the generated frames above this record.
-                for machine_frame in unsafe { thread.runtime.jit.frames(link) } {
+                for machine_frame in unsafe { thread.runtime.jit.frames(link, outer) } {
                     for (index, function) in machine_frame.functions().enumerate() {
                         visit(StackFrame {
                             function,
@@ -55,7 +53,7 @@ pub fn walk_stack<R>(mut visit: impl FnMut(StackFrame) -> ControlFlow<R>) -> Opt
         }
         ControlFlow::Continue(())
     };
-    thread.records().try_for_each(each).break_value()
+    thread.without_suspension(|| thread.records().try_for_each(each).break_value())
 }
 
 impl StackFrame<'_> {
@@ -66,25 +64,38 @@ impl StackFrame<'_> {
     /// The named variables in order; none if the function's values are not `V`.
     pub fn variables<V: GuestValue>(&self) -> impl Iterator<Item = (&str, V)> {
         let is_ours = self.function.value_type == TypeId::of::<V>();
-        self.function.variables.iter().filter(move |_| is_ours).map(|(name, offset)| {
-            let offset = *offset as usize;
-            // SAFETY: the layout gave these words to a `V`.
-            let value = unsafe {
-                match self.storage {
-                    Storage::Interpreted(words) => V::read(words.add(offset)),
-                    Storage::Compiled(frame, index) => {
-                        V::read(frame.read(index, offset..offset + V::WORDS).as_ptr())
-                    }
+        let variables = self.function.variables.iter().enumerate().filter(move |_| is_ours);
+        variables.map(|(position, (name, _))| (&**name, self.variable(position)))
+    }
+
+    /// The position in [`StackFrame::variables`] of the last variable of this name.
+    pub fn position_of(&self, name: &str) -> Option<usize> {
+        self.function.variables.iter().rposition(|it| *it.0 == *name)
+    }
+
+    /// One variable, which unlike all of them may leave a compiled frame undisturbed. A guest that
+    /// keeps its current line in a variable reads it this way.
+    pub fn variable<V: GuestValue>(&self, position: usize) -> V {
+        let offset = self.offset::<V>(position);
+        // SAFETY: the layout gave these words to a `V`.
+        unsafe {
+            match self.storage {
+                Storage::Interpreted(words) => V::read(words.add(offset)),
+                Storage::Compiled(frame, index) => {
+                    V::read(frame.read(index, offset..offset + V::WORDS).as_ptr())
                 }
-            };
-            (&**name, value)
-        })
+            }
+        }
+    }
+
+    fn offset<V: GuestValue>(&self, position: usize) -> usize {
+        assert!(self.function.value_type == TypeId::of::<V>(), "the frame is another language's");
+        self.function.variables[position].1 as usize
     }
 
     /// Sets the variable at this position of [`StackFrame::variables`].
     pub fn set_variable<V: GuestValue>(&self, position: usize, value: V) {
-        assert!(self.function.value_type == TypeId::of::<V>(), "the frame is another language's");
-        let offset = self.function.variables[position].1 as usize;
+        let offset = self.offset::<V>(position);
         match self.storage {
             // SAFETY: the layout gave these words to a `V`.
             Storage::Interpreted(words) => unsafe { value.write(words.add(offset)) },

@@ -1,10 +1,12 @@
 //! A guest thread: its mutator, its chain of activations, and its polls.
 
-use std::cell::{Cell, RefCell};
-use std::mem::offset_of;
+use std::cell::{Cell, RefCell, UnsafeCell};
+use std::mem::{MaybeUninit, offset_of};
 use std::ptr;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Arc, Weak};
+use std::thread::ThreadId;
 
 use lagotto_heap::Mutator;
 use lagotto_ir::machine::Link;
@@ -43,9 +45,46 @@ pub struct Thread {
     pub compiled_entries: Cell<u64>,
     /// The running coroutine: the type of its values, and its address.
     pub coroutine: Cell<Option<(std::any::TypeId, usize)>>,
+    /// How many coroutines are running or waiting for one that they resumed.
+    pub coroutine_depth: Cell<u32>,
+    pub home: Arc<Home>,
+    /// Shared by the threads of one call of [`Runtime::run`].
+    pub run_has_ended: Arc<AtomicBool>,
     /// Set when a poll that cannot throw learns of it.
     heap_is_exhausted: Cell<bool>,
     random: RefCell<fastrand::Rng>,
+}
+
+/// The memory of a [`Thread`]. The frames of a suspended coroutine hold that address and those of
+/// thread-local variables, so the coroutine keeps the home for the system thread's next run.
+pub struct Home {
+    system_thread: ThreadId,
+    is_occupied: AtomicBool,
+    thread: UnsafeCell<MaybeUninit<Thread>>,
+}
+
+// SAFETY: only its own system thread touches `thread`, which is empty when the home is dropped.
+unsafe impl Send for Home {}
+// SAFETY: as above.
+unsafe impl Sync for Home {}
+
+#[derive(Default)]
+pub struct Homes(parking_lot::Mutex<Vec<Weak<Home>>>);
+
+impl Homes {
+    fn occupy(&self) -> Arc<Home> {
+        let (mut homes, system_thread) = (self.0.lock(), std::thread::current().id());
+        homes.retain(|home| home.strong_count() > 0);
+        let mut living = homes.iter().filter_map(Weak::upgrade);
+        living
+            .find(|it| it.system_thread == system_thread && !it.is_occupied.swap(true, Relaxed))
+            .unwrap_or_else(|| {
+                let thread = UnsafeCell::new(MaybeUninit::uninit());
+                let home = Arc::new(Home { system_thread, is_occupied: true.into(), thread });
+                homes.push(Arc::downgrade(&home));
+                home
+            })
+    }
 }
 
 /// One link of a thread's chain. It lives on the native stack.
@@ -67,8 +106,27 @@ impl Thread {
     pub const LINK_OFFSET: usize = offset_of!(Thread, link);
     pub const STRESS_COUNTDOWN_OFFSET: usize = offset_of!(Thread, stress_countdown);
 
-    pub fn new(runtime: Arc<Runtime>) -> Box<Thread> {
-        let thread = Box::new(Thread {
+    /// Runs `guest` as a new thread of `runtime`.
+    pub fn enter<R>(
+        runtime: &Arc<Runtime>,
+        run_has_ended: Arc<AtomicBool>,
+        guest: impl FnOnce() -> R,
+    ) -> R {
+        let home = runtime.homes.occupy();
+        let place = home.thread.get().cast::<Thread>();
+        // SAFETY: the home was empty, and is this call's alone.
+        unsafe { place.write(Thread::new(runtime.clone(), home.clone(), run_has_ended)) };
+        let _vacate = scopeguard::guard((), |()| {
+            // SAFETY: the thread has stopped running.
+            unsafe { place.drop_in_place() };
+            home.is_occupied.store(false, Relaxed);
+        });
+        // SAFETY: it has just been written.
+        unsafe { &*place }.run(guest)
+    }
+
+    fn new(runtime: Arc<Runtime>, home: Arc<Home>, run_has_ended: Arc<AtomicBool>) -> Thread {
+        let thread = Thread {
             mutator: Mutator::new(runtime.heap.clone()),
             link: Link::default(),
             stress_countdown: Cell::new(0),
@@ -77,10 +135,13 @@ impl Thread {
             held: RefCell::default(),
             compiled_entries: Cell::new(0),
             coroutine: Cell::new(None),
+            coroutine_depth: Cell::new(0),
+            home,
+            run_has_ended,
             heap_is_exhausted: Cell::new(false),
             random: RefCell::new(fastrand::Rng::with_seed(runtime.options.seed)),
             runtime,
-        });
+        };
         thread.restart_stress_countdown();
         thread
     }
@@ -91,9 +152,9 @@ impl Thread {
         unsafe { CURRENT.get().as_ref() }.expect("guest code runs inside an engine")
     }
 
-    pub fn run<R>(&self, guest: impl FnOnce() -> R) -> R {
+    fn run<R>(&self, guest: impl FnOnce() -> R) -> R {
         let outer = CURRENT.replace(self);
-        self.runtime.threads.fetch_add(1, Relaxed);
+        self.runtime.threads.fetch_add(1, SeqCst);
         let _leave = scopeguard::guard((), |()| {
             CURRENT.set(outer);
             self.runtime.threads.fetch_sub(1, Relaxed);
@@ -107,15 +168,20 @@ impl Thread {
         }
     }
 
-    /// Runs `inside` with a record on the chain. A panic leaves the record there, and with it
-    /// ends the thread or the coroutine that owns the chain.
+    /// Runs `inside` with a record on the chain.
     #[inline(always)]
     pub fn with_record<R>(&self, kind: RecordKind, inside: impl FnOnce() -> R) -> R {
         let record = Record { parent: self.top.get(), kind };
         self.top.set(&record);
-        let result = inside();
-        self.top.set(record.parent);
-        result
+        // Also in a panic, which a boundary further out may catch.
+        let _unlink = scopeguard::guard((), |()| self.top.set(record.parent));
+        inside()
+    }
+
+    /// Hides the running coroutine from `inside`, which holds something that others need.
+    pub fn without_suspension<R>(&self, inside: impl FnOnce() -> R) -> R {
+        let _restore = scopeguard::guard(self.coroutine.take(), |it| self.coroutine.set(it));
+        inside()
     }
 
     /// The chain, innermost first.
@@ -142,7 +208,7 @@ impl Thread {
         if poll.interrupted {
             self.runtime.jit.install_finished(self);
         }
-        let must_throw = self.heap_is_exhausted.get() || self.runtime.cancelled.load(Relaxed);
+        let must_throw = self.heap_is_exhausted.get() || self.is_cancelled();
         if must_throw {
             self.mutator.interrupt();
         }
@@ -155,6 +221,15 @@ impl Thread {
             true => Err(Thrown::new(Error::Cancelled)),
             false => Ok(()),
         }
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.runtime.cancelled.load(Relaxed) || self.run_has_ended.load(Relaxed)
+    }
+
+    /// For a thread that is ending: whether the heap ran out and nothing has been thrown for it.
+    pub fn take_exhaustion(&self) -> bool {
+        self.mutator.poll().exhausted || self.heap_is_exhausted.take()
     }
 
     pub fn restart_stress_countdown(&self) {
@@ -194,7 +269,7 @@ pub fn with_words<R>(count: usize, inside: impl FnOnce(&mut [u64]) -> R) -> R {
     #[inline(never)]
     fn sized<const N: usize, R>(count: usize, inside: impl FnOnce(&mut [u64]) -> R) -> R {
         assert!(count <= N);
-        let mut words = std::mem::MaybeUninit::<[u64; N]>::uninit();
+        let mut words = MaybeUninit::<[u64; N]>::uninit();
         let start = words.as_mut_ptr().cast::<u64>();
         // SAFETY: `count` is at most `N`, and the words are set before the slice is made.
         inside(unsafe {

@@ -38,16 +38,20 @@ pub(crate) type Life<'a> = PhantomData<fn(&'a ()) -> &'a ()>;
 
 impl Unit {
     /// Builds trees. Nothing is collected meanwhile, so the builder may keep references anywhere.
+    /// It cannot suspend the running coroutine.
     pub fn build<R>(builder: impl for<'a> FnOnce(Arena<'a>) -> R) -> R {
         Unit::extend(Gc::pinned(Unit::default()), builder)
     }
 
     pub(crate) fn extend<'a, R>(unit: Gc<Unit>, builder: impl FnOnce(Arena<'a>) -> R) -> R {
-        let mutator = &Thread::current().mutator;
-        let _alone = mutator.blocking(|| unit.building.lock());
+        let thread = Thread::current();
+        let _alone = thread.mutator.blocking(|| unit.building.lock());
         let before = unit.bump.allocated_bytes();
-        let built = mutator.without_collection(|| builder(Arena { unit, life: PhantomData }));
-        note_store(&*unit);
+        let built = thread.mutator.without_collection(|| {
+            // First, so that it also covers a builder that panics.
+            note_store(&*unit);
+            thread.without_suspension(|| builder(Arena { unit, life: PhantomData }))
+        });
         charge_memory(unit, unit.bump.allocated_bytes() - before);
         built
     }

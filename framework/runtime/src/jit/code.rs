@@ -4,6 +4,7 @@
 //! valid, and a return address on any stack does too, so code is freed once nothing can run it.
 
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 use std::fmt;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
@@ -11,7 +12,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use lagotto_heap::Roots;
 use lagotto_ir::machine::{Adapters, Status};
 use lagotto_stage::{Memory, Shape, Stage, Tracer};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tier::State;
 use super::{Compiled, Jit, LoopEntry, Target};
@@ -78,7 +79,12 @@ impl Code {
         // SAFETY: the adapters are those of the code's signature.
         let enter =
             || unsafe { (adapters.enter)(adapters.adapter, address, entry, self.function, words) };
+        // A panic abandons the generated frames, and later ones will have their addresses.
+        let abandon = scopeguard::guard((), |()| {
+            thread.held.borrow_mut().retain(|held| !held.was_entered_at(&outer));
+        });
         thread.with_record(RecordKind::Compiled(&outer), enter);
+        scopeguard::ScopeGuard::into_inner(abandon);
     }
 
     fn counter(&self) -> Option<&Loop> {
@@ -134,9 +140,9 @@ impl Jit {
         let mut registry = self.registry.lock();
         registry.sweep_now_and_then();
         // SAFETY: each version is in a tree or an object that the constants keep.
-        let holds = |&(address, seen): &(usize, u32)| {
-            unsafe { AtomicU32::from_ptr(address as _) }.load(Ordering::SeqCst) == seen
-        };
+        let version = |address| unsafe { AtomicU32::from_ptr(address as *mut u32) };
+        let holds =
+            |&(address, seen): &(usize, u32)| version(address).load(Ordering::SeqCst) == seen;
         if !installed.compiled.dependencies.iter().all(holds) {
             return self.discard(thread, &code, "an assumption broke while it was compiled");
         }
@@ -188,14 +194,23 @@ impl Jit {
 
     /// When this returns, every frame of such code leaves before it runs on.
     pub fn invalidate_dependents(&self, thread: &Thread, version: usize) {
-        let mut registry = self.registry.lock();
-        let Some(dependents) = registry.dependents.remove(&version) else { return };
-        for code in dependents.iter().filter_map(Weak::upgrade) {
+        let registry = self.registry.lock();
+        let Some(dependents) = registry.dependents.get(&version) else { return };
+        let stale: Vec<Weak<Code>> = dependents.clone();
+        for code in stale.iter().filter_map(Weak::upgrade) {
             self.discard(thread, &code, "an assumption broke");
         }
         drop(registry);
-        if thread.runtime.threads.load(Ordering::Relaxed) > 1 {
+        if thread.runtime.threads.load(Ordering::SeqCst) > 1 {
             thread.mutator.safepoint(|| {});
+        }
+        // Listed until now, so that another thread which changes the version meanwhile waits too.
+        let left: FxHashSet<_> = stale.iter().map(Weak::as_ptr).collect();
+        if let Entry::Occupied(mut dependents) = self.registry.lock().dependents.entry(version) {
+            dependents.get_mut().retain(|code| !left.contains(&code.as_ptr()));
+            if dependents.get().is_empty() {
+                dependents.remove();
+            }
         }
     }
 

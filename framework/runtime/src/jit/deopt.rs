@@ -4,6 +4,7 @@
 //! on the native stack. The template interpreter then finishes each staged function that was under
 //! way, innermost first. The state is exact, so no effect is lost or repeated.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -11,10 +12,12 @@ use std::sync::atomic::Ordering;
 use lagotto_heap::Roots;
 use lagotto_ir::Cause;
 use lagotto_ir::machine::{Exit, Link, Snapshot, Status, Word};
-use lagotto_stage::{Register, Template};
+use lagotto_stage::{Memory, Register, Shape, Stage, Template, Tracer};
 use smallvec::SmallVec;
 
 use super::{Code, Jit, Known, Point, Target};
+use crate::Gc;
+use crate::memory::note_store;
 use crate::thread::{RecordKind, Thread, with_words};
 
 /// What a held frame adds to [`Status::leave`].
@@ -24,10 +27,13 @@ const HELD: u32 = 2;
 const RESUME_STACK: usize = 1 << 20;
 
 /// A state with its objects allocated.
-pub struct Rebuilt {
+///
+/// It is a heap object because the guest runs while it is in use, and may suspend a coroutine for
+/// good. Memory or roots that the native stack owned would then never be freed.
+#[derive(Default)]
+struct Rebuilt {
     /// Outermost first.
-    frames: Vec<GuestFrame>,
-    roots: Roots,
+    frames: RefCell<Vec<GuestFrame>>,
 }
 
 struct GuestFrame {
@@ -51,10 +57,65 @@ enum Content {
     Result(usize),
 }
 
+// SAFETY: staged code sees nothing of it, and each word that may be a reference is traced.
+unsafe impl Stage for Rebuilt {
+    const SHAPE: Shape = Shape::Opaque;
+    const WORDS: usize = 0;
+    const MEMORY: Memory = Memory::of::<Self>();
+    const TRACES: bool = true;
+
+    unsafe fn write(&self, _: *mut u64) {}
+
+    fn trace(&mut self, tracer: &mut Tracer) {
+        // SAFETY: the world is stopped, and no mutable borrow spans a safepoint.
+        for frame in unsafe { &*self.frames.as_ptr() } {
+            frame.words.iter().for_each(|&word| tracer.heap.maybe(word as usize));
+            for &(_, content) in frame.activations.iter().flat_map(|it| &it.registers) {
+                if let Content::Word(word) = content {
+                    tracer.heap.maybe(word as usize);
+                }
+            }
+        }
+    }
+}
+
 /// A compiled frame that will leave by this state, not its own, when its call returns.
 pub struct Held {
     frame_pointer: usize,
-    state: Rebuilt,
+    /// The saved link of the call from Rust that the frame runs under.
+    entered_at: *const Link,
+    code: Arc<Code>,
+    state: Gc<Rebuilt>,
+    /// None while its coroutine is suspended, and traces the state itself.
+    roots: Option<Roots>,
+}
+
+impl Held {
+    /// Makes the code's frames leave after their calls, as this one is about to run.
+    pub fn activate(&mut self, thread: &Thread) {
+        self.roots.insert(Roots::new(&thread.runtime.heap)).push(self.state.address());
+        self.code.status.leave.fetch_add(HELD, Ordering::SeqCst);
+    }
+
+    pub fn deactivate(&mut self) {
+        if self.roots.take().is_some() {
+            self.code.status.leave.fetch_sub(HELD, Ordering::SeqCst);
+        }
+    }
+
+    pub fn trace(&mut self, tracer: &mut Tracer) {
+        self.state.trace(tracer);
+    }
+
+    pub(super) fn was_entered_at(&self, saved: &Link) -> bool {
+        std::ptr::eq(self.entered_at, saved)
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.deactivate();
+    }
 }
 
 fn read_slot(frame_pointer: usize) -> impl Fn(isize) -> u64 {
@@ -63,7 +124,7 @@ fn read_slot(frame_pointer: usize) -> impl Fn(isize) -> u64 {
 }
 
 /// Allocates the virtual objects, and gives their addresses.
-fn materialize(thread: &Thread, snapshot: &Snapshot, roots: &Roots) -> Vec<u64> {
+fn materialize(thread: &Thread, snapshot: &Snapshot) -> Vec<u64> {
     // Until they are filled in, the objects are not fit to be traced.
     thread.mutator.without_collection(|| {
         let allocate = |header, bytes: u32| {
@@ -72,7 +133,6 @@ fn materialize(thread: &Thread, snapshot: &Snapshot, roots: &Roots) -> Vec<u64> 
         let objects: Vec<u64> =
             snapshot.objects.iter().map(|it| allocate(it.header, it.bytes)).collect();
         for (&address, object) in objects.iter().zip(&snapshot.objects) {
-            roots.push(address as usize);
             for &(offset, width, word) in &object.fields {
                 let Content::Word(word) = content(word, &objects) else {
                     unreachable!("a field is older than the call")
@@ -100,13 +160,10 @@ fn content(word: Word, objects: &[u64]) -> Content {
 
 impl Rebuilt {
     /// What the snapshot's words refer to is kept by the compiled frame, which is still there.
-    fn new(thread: &Thread, code: &Code, snapshot: &Snapshot) -> Rebuilt {
-        let roots = Roots::new(&thread.runtime.heap);
-        let objects = if snapshot.objects.is_empty() {
-            Vec::new()
-        } else {
-            materialize(thread, snapshot, &roots)
-        };
+    fn new(thread: &Thread, code: &Code, snapshot: &Snapshot) -> Gc<Rebuilt> {
+        // First, since it may collect, and nothing keeps the objects until it has them.
+        let rebuilt = Gc::pinned(Rebuilt::default());
+        let objects = materialize(thread, snapshot);
         let (mut frames, mut innermost) = (Vec::<GuestFrame>::new(), None);
         for (point, values) in &snapshot.parts {
             let mut values = values.iter();
@@ -150,7 +207,9 @@ impl Rebuilt {
         frames.last_mut().expect("a state has a frame").activations.extend(innermost);
         frames.reverse();
         frames.iter_mut().for_each(|frame| frame.activations.reverse());
-        Rebuilt { frames, roots }
+        rebuilt.frames.replace(frames);
+        note_store(&*rebuilt);
+        rebuilt
     }
 }
 
@@ -231,15 +290,16 @@ pub unsafe fn deoptimize(status: &Status, exit: u32, frame_pointer: usize, words
     record(thread, code, exit);
     let held =
         thread.held.borrow_mut().extract_if(.., |it| it.frame_pointer == frame_pointer).next();
-    if held.is_some() {
-        status.leave.fetch_sub(HELD, Ordering::SeqCst);
-    }
     let state = held.map_or_else(|| Rebuilt::new(thread, code, &snapshot), |it| it.state);
+    // While the guest runs, this frame owns no memory.
     drop(snapshot);
+    let results: Words = results.into_iter().collect();
     let home = code.entry.and_then(|_| thread.innermost_frame()).map(|(_, frame)| frame);
     let returned = Resumption { thread, results: &results }
-        .frames(&state.frames, home)
+        .frames(&state.frames.borrow(), home)
         .expect("a state has a frame");
+    // This frees the memory now, and keeps the state alive until here.
+    state.frames.take();
     // SAFETY: generated code gives room for its function's results.
     unsafe { words.copy_from_nonoverlapping(returned.as_ptr(), returned.len()) };
 }
@@ -270,24 +330,29 @@ fn record(thread: &Thread, code: &Code, exit: Exit) {
 pub struct CompiledFrame {
     code: Arc<Code>,
     frame_pointer: usize,
+    entered_at: *const Link,
     snapshot: Snapshot,
-    /// Its state, if that has been read but need not be held.
-    seen: std::cell::OnceCell<Rebuilt>,
 }
 
 impl Jit {
+    /// `entered_at` is the link that was saved when Rust called the outermost of the frames.
+    ///
     /// # Safety
     /// The generated frames that `link` describes are all in calls.
-    pub unsafe fn frames(&self, link: &Link) -> impl Iterator<Item = CompiledFrame> {
+    pub unsafe fn frames(
+        &self,
+        link: &Link,
+        entered_at: *const Link,
+    ) -> impl Iterator<Item = CompiledFrame> {
         // SAFETY: the caller's promise.
-        unsafe { self.compiler().frames(link) }.into_iter().filter_map(|frame| {
+        unsafe { self.compiler().frames(link) }.into_iter().filter_map(move |frame| {
             let (code, frame_pointer) = (self.code_at(frame.return_address)?, frame.frame_pointer);
             let snapshot = code
                 .installed()
                 .compiled
                 .machine
                 .inspect(frame.return_address, &read_slot(frame_pointer))?;
-            Some(CompiledFrame { code, frame_pointer, snapshot, seen: Default::default() })
+            Some(CompiledFrame { code, frame_pointer, entered_at, snapshot })
         })
     }
 }
@@ -307,43 +372,63 @@ impl CompiledFrame {
     }
 
     pub fn read(&self, index: usize, range: Range<usize>) -> Vec<u64> {
-        let words =
-            |state: &Rebuilt| state.frames[state.frames.len() - 1 - index].words[range].to_vec();
-        let thread = Thread::current();
+        if self.held_state().is_none()
+            && let Some(words) = self.read_snapshot(index, range.clone())
+        {
+            return words;
+        }
         // An object that the walker sees must be the one that the frame goes on with.
-        if self.snapshot.objects.is_empty() && !self.is_held(thread) {
-            return words(
-                self.seen.get_or_init(|| Rebuilt::new(thread, &self.code, &self.snapshot)),
-            );
-        }
-        self.with_held(thread, |state| words(state))
+        let state = self.hold();
+        let frames = state.frames.borrow();
+        frames[frames.len() - 1 - index].words[range].to_vec()
     }
 
-    pub fn write(&self, index: usize, offset: usize, words: &[u64]) {
-        self.with_held(Thread::current(), |Rebuilt { frames, roots }| {
-            words.iter().for_each(|&word| roots.push(word as usize));
-            let position = frames.len() - 1 - index;
-            frames[position].words[offset..][..words.len()].copy_from_slice(words);
+    /// `None` if a word refers to an object that has not been allocated.
+    fn read_snapshot(&self, index: usize, range: Range<usize>) -> Option<Vec<u64>> {
+        let points = &self.code.installed().compiled.points;
+        let mut frames = self.snapshot.parts.iter().filter_map(|(point, values)| {
+            let Point::Frame { words, .. } = &points[*point as usize] else { return None };
+            Some((words, values.iter()))
         });
-    }
-
-    fn is_held(&self, thread: &Thread) -> bool {
-        thread.held.borrow().iter().any(|it| it.frame_pointer == self.frame_pointer)
-    }
-
-    fn with_held<R>(&self, thread: &Thread, access: impl FnOnce(&mut Rebuilt) -> R) -> R {
-        if !self.is_held(thread) {
-            let state = Rebuilt::new(thread, &self.code, &self.snapshot);
-            thread.held.borrow_mut().push(Held { frame_pointer: self.frame_pointer, state });
-            self.code.status.leave.fetch_add(HELD, Ordering::SeqCst);
+        let ((set, mut values), mut words) = (frames.nth(index)?, vec![0; range.len()]);
+        for &(offset, known) in set {
+            let word = match known {
+                Known::Word(word) => Word::Known(word),
+                Known::Value => *values.next()?,
+                Known::Frame => unreachable!("a frame holds only data"),
+            };
+            if range.contains(&offset) {
+                let Word::Known(word) = word else { return None };
+                words[offset - range.start] = word;
+            }
         }
-        let mut held = thread.held.borrow_mut();
-        access(
-            &mut held
-                .iter_mut()
-                .rfind(|it| it.frame_pointer == self.frame_pointer)
-                .expect("it is held")
-                .state,
-        )
+        Some(words)
+    }
+
+    /// `words` must be where the collector finds them.
+    pub fn write(&self, index: usize, offset: usize, words: &[u64]) {
+        let state = self.hold();
+        let mut frames = state.frames.borrow_mut();
+        let position = frames.len() - 1 - index;
+        frames[position].words[offset..][..words.len()].copy_from_slice(words);
+        note_store(&*state);
+    }
+
+    fn held_state(&self) -> Option<Gc<Rebuilt>> {
+        let held = Thread::current().held.borrow();
+        held.iter().rfind(|it| it.frame_pointer == self.frame_pointer).map(|it| it.state)
+    }
+
+    fn hold(&self) -> Gc<Rebuilt> {
+        self.held_state().unwrap_or_else(|| {
+            let (thread, &CompiledFrame { frame_pointer, entered_at, .. }) =
+                (Thread::current(), self);
+            let (code, state) =
+                (self.code.clone(), Rebuilt::new(thread, &self.code, &self.snapshot));
+            let mut held = Held { frame_pointer, entered_at, code, state, roots: None };
+            held.activate(thread);
+            thread.held.borrow_mut().push(held);
+            state
+        })
     }
 }
