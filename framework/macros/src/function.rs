@@ -64,7 +64,14 @@ pub fn name_hash(name: &Ident) -> u64 {
 
 /// Staged code can only handle types that are described.
 pub fn require_stage(generics: &mut syn::Generics) {
-    let names: Vec<Ident> = generics.type_params().map(|it| it.ident.clone()).collect();
+    // Beside the author's own bounds, or Clippy would blame them for having bounds in two places.
+    let mut names = Vec::new();
+    for parameter in generics.type_params_mut() {
+        match parameter.bounds.is_empty() {
+            true => names.push(parameter.ident.clone()),
+            false => parameter.bounds.push(parse_quote!(::lagotto::__private::Stage)),
+        }
+    }
     for name in names {
         generics
             .make_where_clause()
