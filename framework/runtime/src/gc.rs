@@ -39,8 +39,8 @@ impl<T: Stage, const PINNED: bool> KindOf<T, PINNED> {
         } else {
             None
         },
-        // SAFETY: an object of this kind is a `T`, and has died.
         drop: if std::mem::needs_drop::<T>() {
+            // SAFETY: an object of this kind is a `T`, and has died.
             Some(|object| unsafe { object.as_ptr().cast::<T>().drop_in_place() })
         } else {
             None

@@ -176,8 +176,8 @@ impl<V: GuestValue> Object<V> {
         if let Location::Spilled { index } = location
             && (index == 0 || index as usize == self.extra::<Gc<Array<V>>>().elements().len())
         {
-            // SAFETY: with nothing spilled yet, the address is null or that of a traced size.
             if index == 0
+                // SAFETY: with nothing spilled yet, the address is null or that of a traced size.
                 && let Some(size) = unsafe { (size_address(self.extra()) as *const Size).as_ref() }
             {
                 size.note_overflow();
