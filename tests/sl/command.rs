@@ -12,7 +12,11 @@ struct Ended {
 fn command(folder: &tempfile::TempDir, options: &[&str], program: impl AsRef<[u8]>) -> Command {
     std::fs::write(folder.path().join("my program.sl"), program).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_lagotto"));
-    command.current_dir(folder).env_remove("LAGOTTO_OPTIONS").args(options).args(["run", "my program.sl"]);
+    command
+        .current_dir(folder)
+        .env_remove("LAGOTTO_OPTIONS")
+        .args(options)
+        .args(["run", "my program.sl"]);
     command
 }
 
@@ -55,7 +59,11 @@ fn recursion_reaches_190_000_calls() {
 fn a_very_deep_expression_is_an_error() {
     let nested = format!("{}1{}", "(1 + ".repeat(100_000), ")".repeat(100_000));
     for expression in [nested, format!("1{}", " + 1".repeat(100_000))] {
-        fails_in_every_mode(&[], &format!("function main() {{ return {expression}; }}"), "nested more than");
+        fails_in_every_mode(
+            &[],
+            &format!("function main() {{ return {expression}; }}"),
+            "nested more than",
+        );
     }
 }
 
@@ -68,7 +76,11 @@ fn the_deepest_expression_runs_even_at_the_edge_of_a_stack_segment() {
         " + 1".repeat(4900)
     );
     for mode in MODES {
-        assert_eq!(lagotto(&["--mode", mode], &program).output, "14700000\n9223372036854780707\n", "{mode}");
+        assert_eq!(
+            lagotto(&["--mode", mode], &program).output,
+            "14700000\n9223372036854780707\n",
+            "{mode}"
+        );
     }
 }
 
@@ -79,26 +91,41 @@ fn an_exhausted_heap_is_an_error() {
     let map = "o = new(); i = 0; while (1 < 2) { o[i * 7] = i; i = i + 1; }";
     let numbers = "o = new(); i = 0; n = 3; while (i < 16) { n = n * n; i = i + 1; } while (1 < 2) { o[i] = n + i; i = i + 1; }";
     for body in [list, string, map, numbers] {
-        fails_in_every_mode(&["--max-heap", "32M"], &format!("function main() {{ {body} }}"), "Out of memory");
+        fails_in_every_mode(
+            &["--max-heap", "32M"],
+            &format!("function main() {{ {body} }}"),
+            "Out of memory",
+        );
     }
 }
 
 #[test]
 fn a_timeout_ends_an_endless_loop() {
-    fails_in_every_mode(&["--timeout", "0.2"], "function main() { while (1 < 2) {} }", "Time limit");
+    fails_in_every_mode(
+        &["--timeout", "0.2"],
+        "function main() { while (1 < 2) {} }",
+        "Time limit",
+    );
 }
 
 #[test]
 fn a_syntax_error_shows_where_it_is() {
     let ended = lagotto(&[], "function main() {\n  x = 1 +;\n}\n");
-    assert!(ended.errors.contains("my program.sl:2:10") && ended.errors.contains("  x = 1 +;"), "{}", ended.errors);
+    assert!(
+        ended.errors.contains("my program.sl:2:10") && ended.errors.contains("  x = 1 +;"),
+        "{}",
+        ended.errors
+    );
     assert_eq!((ended.status, &*ended.output), (Some(1), ""));
 }
 
 #[test]
 fn output_before_an_error_is_kept() {
     let ended = lagotto(&[], "function main() { println(1); println(1 / 0); }");
-    assert_eq!((ended.status, &*ended.output, &*ended.errors), (Some(1), "1\n", "Division by zero\n"));
+    assert_eq!(
+        (ended.status, &*ended.output, &*ended.errors),
+        (Some(1), "1\n", "Division by zero\n")
+    );
 }
 
 #[test]
@@ -108,7 +135,9 @@ fn exit_gives_its_status() {
 
 #[test]
 fn usage_errors_exit_with_2() {
-    for options in [&["--mode", "fast"], &["--disable", "nothing"], &["--max-heap", "lots"], &["--set", "x=1"]] {
+    for options in
+        [&["--mode", "fast"], &["--disable", "nothing"], &["--max-heap", "lots"], &["--set", "x=1"]]
+    {
         let ended = lagotto(options, HOT);
         assert_eq!((ended.status, &*ended.output), (Some(2), ""), "{options:?}");
     }
@@ -123,9 +152,21 @@ fn the_command_line_wins_over_the_environment() {
     let folder = tempfile::tempdir().unwrap();
     let compilations = |options: &[&str]| {
         let preset = "--mode interpret --synchronous --stats 'the stats.json'";
-        assert_eq!(finish(command(&folder, options, HOT).env("LAGOTTO_OPTIONS", preset)).output, "50000\n");
-        let statistics: serde_json::Value = serde_json::from_slice(&std::fs::read(folder.path().join("the stats.json")).unwrap()).unwrap();
-        for key in ["osr_compilations", "bailouts", "deopts", "compile_seconds", "allocated_bytes", "collections"] {
+        assert_eq!(
+            finish(command(&folder, options, HOT).env("LAGOTTO_OPTIONS", preset)).output,
+            "50000\n"
+        );
+        let statistics: serde_json::Value =
+            serde_json::from_slice(&std::fs::read(folder.path().join("the stats.json")).unwrap())
+                .unwrap();
+        for key in [
+            "osr_compilations",
+            "bailouts",
+            "deopts",
+            "compile_seconds",
+            "allocated_bytes",
+            "collections",
+        ] {
             assert!(statistics[key].is_number(), "{key}");
         }
         statistics["compilations"].as_u64().unwrap()
@@ -133,7 +174,10 @@ fn the_command_line_wins_over_the_environment() {
     assert_eq!(compilations(&[]), 0);
     assert!(compilations(&["--mode", "mixed"]) > 0);
     assert_eq!(compilations(&["--mode", "mixed", "--compile-exclude", "*"]), 0);
-    assert_eq!(compilations(&["--mode", "mixed", "--compile-only", "f", "--compile-threshold", "60000"]), 0);
+    assert_eq!(
+        compilations(&["--mode", "mixed", "--compile-only", "f", "--compile-threshold", "60000"]),
+        0
+    );
 }
 
 #[test]
@@ -141,12 +185,17 @@ fn traces_go_to_standard_error() {
     let topics = "compilation,inlining,specialization,ir,asm";
     let ended = lagotto(&["--synchronous", "--trace", topics], HOT);
     assert_eq!(ended.output, "50000\n");
-    topics.split(',').for_each(|topic| assert!(ended.errors.contains(&format!("[{topic}]")), "{topic}"));
+    topics
+        .split(',')
+        .for_each(|topic| assert!(ended.errors.contains(&format!("[{topic}]")), "{topic}"));
 }
 
 #[test]
 fn a_byte_order_mark_and_crlf_change_nothing() {
-    let ended = lagotto(&[], "\u{feff}function main() {\r\n  println(\"größe 大\"); // ü\r\n  1 - \"a\";\r\n}\r\n");
+    let ended = lagotto(
+        &[],
+        "\u{feff}function main() {\r\n  println(\"größe 大\"); // ü\r\n  1 - \"a\";\r\n}\r\n",
+    );
     assert_eq!(ended.output, "größe 大\n");
     assert!(ended.errors.contains("my program.sl line 3 col 3"), "{}", ended.errors);
 }
@@ -154,7 +203,11 @@ fn a_byte_order_mark_and_crlf_change_nothing() {
 #[test]
 fn input_is_read_by_lines() {
     let folder = tempfile::tempdir().unwrap();
-    let mut command = command(&folder, &[], r#"function main() { println(readln() + "|" + readln() + "|" + readln()); }"#);
+    let mut command = command(
+        &folder,
+        &[],
+        r#"function main() { println(readln() + "|" + readln() + "|" + readln()); }"#,
+    );
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(b"one\r\ntwo").unwrap();
     assert_eq!(child.wait_with_output().unwrap().stdout, b"one|two|\n");

@@ -34,9 +34,14 @@ fn a_callee_redefines_a_function_that_its_running_caller_inlined() {
           println(both("function value() { return 2; }"));
         }"#;
     check_everywhere(text, "1 1\n1 1\n1 1\n1 2\n");
-    let options = Options { compile_only: Some("both".into()), ..compiling(&["inlining", "compilation", "deopt"]) };
+    let options = Options {
+        compile_only: Some("both".into()),
+        ..compiling(&["inlining", "compilation", "deopt"])
+    };
     let trace = run(text, options).trace;
-    for line in ["value into both", "discarded both: an assumption broke", "[deopt] both: on request"] {
+    for line in
+        ["value into both", "discarded both: an assumption broke", "[deopt] both: on request"]
+    {
         assert!(trace.contains(line), "{trace}");
     }
 }
@@ -47,10 +52,16 @@ fn a_million_cycles_of_deoptimization_and_replacement_take_constant_stack() {
     let steps = "s = s + n - i; s = s - n + i; ".repeat(16);
     let text = format!("function spin(n) {{ s = 0; i = 0; while (i < n) {{ {steps} s = s + 1; i = i + 1; }} return s; }}
         function main() {{ println(spin(2500000)); }}");
-    let result = run(&text, Options { stress_deopt: true, disabled: crate::names(&["ranges"]), ..compiling(&[]) });
+    let result = run(
+        &text,
+        Options { stress_deopt: true, disabled: crate::names(&["ranges"]), ..compiling(&[]) },
+    );
     assert_eq!(result.output, "2500000\n");
     let statistics = result.statistics;
-    assert!(statistics.deopts > 1_000_000 && statistics.compiled_entries > 1_000_000, "{statistics:?}");
+    assert!(
+        statistics.deopts > 1_000_000 && statistics.compiled_entries > 1_000_000,
+        "{statistics:?}"
+    );
     assert_eq!(statistics.osr_compilations, 1);
 }
 
@@ -67,7 +78,11 @@ fn removed_objects_come_back_with_their_identity_and_cycles() {
         }
         function main() { ring(1); ring(2); println(ring(3)); println(ring(4294967296)); }";
     check_everywhere(text, "9\n18446744073709551616\n");
-    assert!(run(text, compiling(&["escape"])).trace.contains("ring: escape-analysis: 2 allocations became 0"));
+    assert!(
+        run(text, compiling(&["escape"]))
+            .trace
+            .contains("ring: escape-analysis: 2 allocations became 0")
+    );
 }
 
 #[test]
@@ -84,7 +99,12 @@ fn a_function_that_is_redefined_for_ever_stops_being_compiled_for_ever() {
           println(sum);
         }"#;
     let tunables = Tunables { compile_threshold: 2, ..Tunables::default() };
-    let options = Options { synchronous: true, tunables, compile_only: Some("use".into()), ..Options::default() };
+    let options = Options {
+        synchronous: true,
+        tunables,
+        compile_only: Some("use".into()),
+        ..Options::default()
+    };
     let result = run(text, options);
     assert_eq!(result.output, "8004000\n");
     assert!(result.statistics.compilations < 40, "{:?}", result.statistics);

@@ -6,6 +6,7 @@ mod generator;
 mod optimizations;
 mod programs;
 mod random;
+mod tiers;
 
 use lagotto::{Mode, Options, Source};
 use lagotto_sl::SimpleLanguage;
@@ -30,5 +31,8 @@ fn compiling(traced: &[&str]) -> Options {
 
 #[track_caller]
 fn check_everywhere(text: &str, expected: &str) {
-    assert!(testing::check_everywhere(&SimpleLanguage, &source(text), expected), "no compiled code ran");
+    assert!(
+        testing::check_everywhere(&SimpleLanguage, &source(text), expected),
+        "no compiled code ran"
+    );
 }

@@ -20,8 +20,10 @@ fn check(paths: Vec<PathBuf>) {
     assert!(!paths.is_empty());
     for path in paths {
         let expected = std::fs::read_to_string(path.with_extension("out")).unwrap();
-        let compiled = check_everywhere(&SimpleLanguage, &Source::from_file(&path).unwrap(), &expected);
-        let never_starts = expected.starts_with("Error(s) parsing") || expected.starts_with("No function main");
+        let compiled =
+            check_everywhere(&SimpleLanguage, &Source::from_file(&path).unwrap(), &expected);
+        let never_starts =
+            expected.starts_with("Error(s) parsing") || expected.starts_with("No function main");
         assert!(compiled || never_starts, "no compiled code ran in {}", path.display());
     }
 }

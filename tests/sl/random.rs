@@ -23,7 +23,10 @@ fn compare<N: std::fmt::Display>(seed: u64, ways: impl IntoIterator<Item = (N, O
         let result = run(&text, options);
         assert!(result.output == expected, "seed {seed} ({name}) differs:\n{text}");
         assert_eq!(result.statistics.bailout_reasons, [""; 0], "seed {seed} ({name})");
-        assert!(!compiles || result.statistics.compiled_entries > 0, "seed {seed} ({name}) ran no code");
+        assert!(
+            !compiles || result.statistics.compiled_entries > 0,
+            "seed {seed} ({name}) ran no code"
+        );
     }
 }
 
@@ -35,7 +38,12 @@ fn in_every_configuration() {
 #[test]
 fn with_each_pass_disabled_in_turn() {
     for seed in seeds(100..104) {
-        let stressed = Options { stress_deopt: true, stress_gc: seed % 2 == 0, seed, ..in_mode(Mode::Compile) };
+        let stressed = Options {
+            stress_deopt: true,
+            stress_gc: seed % 2 == 0,
+            seed,
+            ..in_mode(Mode::Compile)
+        };
         let without = |disabled: &[&str]| Options { disabled: names(disabled), ..stressed.clone() };
         let each = disableable().into_iter().map(|name| (name, without(&[name])));
         compare(seed, each.chain([("all", without(&disableable()))]));

@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use lagotto_codegen::Backend;
 use lagotto_ir::machine::{Adapters, Link, MachineFrame, Request};
 use lagotto_ir::{Reason, Signature};
-use lagotto_runtime::jit::{self, Compiled, HOOKS, Task};
+use lagotto_runtime::jit::{self, Compiled, HOOKS, Part, Refusal, Task, Tier};
 use lagotto_stage::Library;
 use parking_lot::Mutex;
 
@@ -30,20 +30,25 @@ impl Compiler {
 }
 
 impl jit::Compiler for Compiler {
-    fn compile(&self, task: &Task) -> Result<Compiled, String> {
-        let (backend, runtime) = (self.backend()?, task.runtime);
-        let Evaluation { graph, points, sites, dependencies } = evaluate(task, &self.library, backend)?;
-        let (options, name, signature) = (&runtime.options, &*task.function.name, graph.signature());
+    fn compile(&self, task: &Task) -> Result<Compiled, Refusal> {
+        let (backend, runtime) =
+            (self.backend().map_err(|it| Refusal::Bailout(it.clone()))?, task.runtime);
+        let Evaluation { graph, nodes, points, sites, dependencies } =
+            evaluate(task, &self.library, backend)?;
+        let (options, name, signature) =
+            (&runtime.options, &*task.function.name, graph.signature());
         let request = Request {
             name,
             status: task.status,
-            function: task.entry.is_none().then_some(std::ptr::from_ref(task.function) as usize),
+            function: task.part.is_none().then_some(std::ptr::from_ref(task.function) as usize),
             stress: options.stress_deopt,
             disassemble: options.traces("asm"),
         };
         let mut context = passes::Context {
             disabled: &|pass| options.disables(pass),
-            has_failed: &|Reason { site, cause }| task.failures.contains(&(sites[site as usize].key, cause)),
+            has_failed: &|Reason { site, cause }| {
+                task.failures.contains_key(&(sites[site as usize].key, cause))
+            },
             verify: options.verify,
             observe: &mut |_, _| {},
             note: &mut |pass, remark| {
@@ -53,15 +58,18 @@ impl jit::Compiler for Compiler {
         };
         // From here on the heap is not read, so the guest's threads may collect meanwhile.
         let machine = task.mutator.blocking(|| {
-            let graph = passes::optimize(graph, &mut context);
-            let what = if task.entry.is_some() { "a loop in " } else { "" };
-            runtime.trace("ir", format_args!("{what}{name}\n{graph}"));
-            backend.compile(&graph, request).map_err(|error| error.to_string())
+            let graph = match task.tier {
+                Tier::Quick => passes::optimize_quickly(graph, &mut context),
+                Tier::Full => passes::optimize(graph, &mut context),
+            };
+            let (part, tier) = (Part::prefix(task.part), task.tier as u8);
+            runtime.trace("ir", format_args!("{part}{name} in tier {tier}\n{graph}"));
+            backend.compile(&graph, request).map_err(|error| Refusal::Bailout(error.to_string()))
         })?;
         if let Some(text) = machine.disassembly() {
             runtime.trace("asm", format_args!("{name}\n{text}"));
         }
-        Ok(Compiled { machine, signature, points, sites, dependencies })
+        Ok(Compiled { machine, signature, nodes, points, sites, dependencies })
     }
 
     fn adapters(&self, signature: Signature) -> Adapters {

@@ -3,7 +3,7 @@
 use std::io::{BufRead, Write};
 use std::sync::Arc;
 
-use lagotto_runtime::{Error, Options, Runtime, Source, Statistics, Thrown};
+use lagotto_runtime::{Error, Options, Runtime, Source, Statistics, TECHNIQUES, Thrown};
 
 pub trait Language: Sync {
     fn name(&self) -> &'static str;
@@ -21,11 +21,10 @@ pub struct Engine(Arc<Runtime>);
 
 /// The names that [`Options::disabled`] takes.
 pub fn disableable() -> Vec<&'static str> {
-    let techniques = ["specialization", "inline-caches", "inlining", "osr"];
     #[cfg(feature = "jit")]
-    return [&techniques, lagotto_compiler::passes::NAMES].concat();
+    return [TECHNIQUES, lagotto_compiler::passes::NAMES].concat();
     #[cfg(not(feature = "jit"))]
-    techniques.to_vec()
+    TECHNIQUES.to_vec()
 }
 
 impl Engine {

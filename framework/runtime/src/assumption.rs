@@ -6,9 +6,13 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use lagotto_macros::{Stage, staged};
+use lagotto_stage::in_compiled_code;
 
 use crate::Final;
+use crate::memory::load_volatile;
 use crate::thread::Thread;
+
+const MAX_CHANGES: u32 = 16;
 
 #[derive(Default, Stage)]
 #[repr(transparent)]
@@ -50,6 +54,8 @@ impl Assumption {
 }
 
 /// One scalar or pointer that compiled code takes as constant. Setting it discards that code.
+///
+/// Once it has been set 16 times it is an ordinary variable, so that nothing recompiles for ever.
 #[derive(Default, Stage)]
 pub struct Assumed<T> {
     version: Version,
@@ -66,13 +72,21 @@ impl<T> Assumed<T> {
 impl<T: Copy> Assumed<T> {
     #[inline(always)]
     pub fn get(&self) -> T {
-        self.version.depend();
+        if in_compiled_code() {
+            if self.version.0.get() >= MAX_CHANGES {
+                // SAFETY: it is laid out as its content.
+                return unsafe { load_volatile(&self.value as *const Final<T> as *const T) };
+            }
+            self.version.depend();
+        }
         self.value.get()
     }
 
     #[boundary]
     pub fn set(&self, value: T) {
         self.value.set(value);
-        self.version.advance();
+        if self.version.0.get() < MAX_CHANGES {
+            self.version.advance();
+        }
     }
 }

@@ -6,7 +6,7 @@ use lagotto_macros::{Stage, staged};
 use lagotto_stage::Stage;
 
 use crate::thread::Thread;
-use crate::{Final, Once};
+use crate::{Final, Once, report_polymorphism};
 
 /// A case's parameter of this type accepts some of the operands of type `T`.
 #[staged]
@@ -29,8 +29,12 @@ impl CaseState {
 
 impl CaseState {
     pub fn activate(&self, bits: u32, case: &str) {
-        if self.add(bits) & bits != bits {
+        let before = self.add(bits);
+        if before & bits != bits {
             Thread::current().runtime.trace("specialization", format_args!("{case} at {self:p}"));
+            if before != 0 {
+                report_polymorphism();
+            }
         }
     }
 

@@ -1,21 +1,26 @@
 //! Guest functions, and the way into them from Rust.
 
 use std::marker::PhantomData;
-use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicUsize, Ordering::Relaxed};
+use std::mem::{MaybeUninit, offset_of};
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, AtomicUsize};
 
 use lagotto_ir::Signature;
 use lagotto_macros::{Stage, staged};
 use lagotto_stage::{Callee, Memory, Shape, Stage, Tracer, callee};
 use parking_lot::Mutex;
 
+use crate::count::Counter;
 use crate::gc::header;
-use crate::jit::{Code, Tier};
+use crate::jit::{Code, History};
+use crate::splitting::Lineage;
 use crate::thread::{RecordKind, Thread, on_larger_stack, with_words};
-use crate::{Arena, Arguments, Array, Frame, Gc, Layout, Thrown, Unit, throw};
+use crate::{Arena, Arguments, Array, Assumption, Frame, Gc, Layout, Thrown, Unit, throw};
 
 /// Frames up to this many words are made in line.
 const SMALL_FRAME: usize = 32;
+
+const CAN_BE_SHARED: usize = offset_of!(Target, lineage.can_be_shared);
 
 /// A language's value: one word, or a `#[repr(u64)]` enum whose payloads are one word each.
 pub trait GuestValue: Stage + Copy + 'static {
@@ -46,6 +51,11 @@ pub trait Root<V> {
 #[staged]
 #[inline(always)]
 fn run_root<V>(root: &dyn Root<V>, frame: Frame) -> Result<V, Thrown> {
+    if let Some(counter) = Counter::of_quick_code()
+        && counter.tick()
+    {
+        counter.promote();
+    }
     root.execute(frame)
 }
 
@@ -59,8 +69,15 @@ pub struct Function<V>(Target, PhantomData<V>);
 pub struct Target {
     /// What compiled callers call; first, because they expect it there.
     pub entry: AtomicUsize,
+    /// How many arguments a caller that does not know the function may pass straight to `entry`.
+    /// No count matches until that is set, or if surplus arguments arrive in an array.
+    pub arity: AtomicU32,
     /// Counts down with calls and loop trips. At or below zero, calls take the slow path.
     pub(crate) countdown: AtomicI32,
+    /// The same in quick code, which asks for better when it runs out.
+    pub(crate) quick_countdown: AtomicI32,
+    /// Whether its regions are compiled on their own.
+    pub(crate) is_outlined: AtomicBool,
     pub parameters: u32,
     pub frame_words: u32,
     /// The words of the reference to the root, which [`Target::body`] takes before the frame.
@@ -72,12 +89,13 @@ pub struct Target {
     pub rest_header: Option<u64>,
     pub name: Box<str>,
     pub(crate) code: AtomicPtr<Code>,
-    pub(crate) tier: Mutex<Tier>,
+    pub(crate) history: Mutex<History>,
+    pub(crate) lineage: Lineage,
     pub(crate) variables: Vec<(Box<str>, u32)>,
     pub(crate) value_type: std::any::TypeId,
     /// Interprets the tree, and leaves the words of the result.
     interpret: unsafe fn(&Target, Frame, *mut u64),
-    unit: Gc<Unit>,
+    pub(crate) unit: Gc<Unit>,
 }
 
 impl<'a> Arena<'a> {
@@ -96,6 +114,9 @@ impl<'a> Arena<'a> {
         unsafe { Stage::write(&root, words.as_mut_ptr()) };
         let target = Target {
             entry: AtomicUsize::new(0),
+            arity: AtomicU32::new(u32::MAX),
+            quick_countdown: AtomicI32::new(0),
+            is_outlined: AtomicBool::new(false),
             countdown: AtomicI32::new(
                 Thread::current().runtime.jit.patience(&Thread::current().runtime.options, 0),
             ),
@@ -108,7 +129,8 @@ impl<'a> Arena<'a> {
             rest_header: layout.is_variadic.then(header::<Array<V>>),
             name: name.into(),
             code: AtomicPtr::default(),
-            tier: Mutex::default(),
+            history: Mutex::default(),
+            lineage: Lineage::default(),
             variables: layout.variables,
             value_type: std::any::TypeId::of::<V>(),
             // SAFETY: it is called with this target, and with room for the result.
@@ -132,6 +154,14 @@ impl<V: GuestValue> Function<V> {
         self.call(unsafe { std::slice::from_raw_parts(start.cast(), arguments.count as usize) })
     }
 
+    /// False once each call site should have a copy of its own.
+    #[inline(always)]
+    pub(crate) fn can_be_shared(&self) -> bool {
+        // SAFETY: the assumption is there; staged code does not see a target's fields.
+        unsafe { &*((self as *const Self as usize + CAN_BE_SHARED) as *const Assumption) }
+            .is_valid()
+    }
+
     /// Calls with however many arguments an array has.
     #[boundary]
     pub fn apply(&self, arguments: Gc<Array<V>>) -> Result<V, Thrown> {
@@ -144,6 +174,10 @@ impl<V: GuestValue> Function<V> {
 impl<V: GuestValue> Function<V> {
     pub fn name(&self) -> &str {
         &self.0.name
+    }
+
+    pub(crate) fn target(&self) -> &Target {
+        &self.0
     }
 
     /// Whether calls now run compiled code.
@@ -213,6 +247,13 @@ impl Target {
     /// Counts trips round its loops towards compiling it.
     pub(crate) fn warm(&self, trips: i32) {
         self.countdown.store((self.countdown.load(Relaxed) - trips).max(0), Relaxed);
+    }
+
+    /// Says that `entry` has been set.
+    pub fn open_entry(&self) {
+        if self.rest_header.is_none() {
+            self.arity.store(self.parameters, Release);
+        }
     }
 
     /// What its code takes after the function itself, and what it gives.
@@ -307,6 +348,6 @@ unsafe impl Stage for Target {
 
     fn trace(&mut self, tracer: &mut Tracer) {
         self.unit.trace(tracer);
-        self.tier.get_mut().trace(tracer);
+        self.history.get_mut().trace(tracer);
     }
 }

@@ -4,9 +4,11 @@
 //! to the interpreter's own loop, so cycles of deoptimization and replacement take no stack.
 
 use lagotto_macros::{Stage, staged};
-use lagotto_stage::{Label, Stage, callee, in_compiled_code, merge_point};
+use lagotto_stage::{Label, Stage, callee, deoptimize, in_compiled_code, merge_point};
 
-use crate::jit::LoopEntry;
+use crate::count::Counter;
+use crate::function::Target;
+use crate::jit::{Code, Part};
 use crate::thread::{Thread, on_larger_stack};
 use crate::{Final, Frame, Thrown};
 
@@ -33,7 +35,7 @@ pub trait Blocks: Sized {
 #[derive(Default, Stage)]
 pub struct Loop {
     /// Interpreted trips since it was last compiled or discarded. Negative while it has code.
-    pub(crate) trips: Final<i32>,
+    trips: Final<i32>,
 }
 
 #[staged]
@@ -41,9 +43,16 @@ pub struct Loop {
 #[inline(always)]
 fn poll() {}
 
+/// The code of a loop that was entered from the interpreter.
+#[staged]
+fn run_replaced<B: Blocks>(blocks: &B, frame: Frame, at: Label) -> Result<Step<B::Output>, Thrown> {
+    run_compiled(None, blocks, frame, at)
+}
+
 /// Runs in compiled code until that is left, and then says where to go on.
 #[staged]
 fn run_compiled<B: Blocks>(
+    counted: Option<&Loop>,
     blocks: &B,
     frame: Frame,
     start: Label,
@@ -52,7 +61,7 @@ fn run_compiled<B: Blocks>(
     loop {
         merge_point(at);
         if at == start {
-            poll();
+            begin_trip(counted, blocks, at);
         }
         if !in_compiled_code() {
             return Ok(Step::Goto(at));
@@ -60,12 +69,24 @@ fn run_compiled<B: Blocks>(
         match blocks.step(frame, at)? {
             Step::Goto(next) => {
                 if next.0 <= at.0 && next != start {
-                    poll();
+                    begin_trip(counted, blocks, next);
                 }
                 at = next;
             }
             done => return Ok(done),
         }
+    }
+}
+
+#[staged]
+fn begin_trip<B: Blocks>(counted: Option<&Loop>, blocks: &B, at: Label) {
+    poll();
+    if let (Some(counter), Some(this)) = (Counter::of_quick_code(), counted)
+        && counter.tick()
+        && counter.promote()
+        && this.has_better_code(counter, blocks, at)
+    {
+        deoptimize();
     }
 }
 
@@ -79,12 +100,18 @@ impl Loop {
         mut at: Label,
     ) -> Result<B::Output, Thrown> {
         if in_compiled_code() {
-            match run_compiled(blocks, frame, at)? {
+            match run_compiled(Some(self), blocks, frame, at)? {
                 Step::Goto(next) => at = next,
                 Step::Done(output) => return Ok(output),
             }
         }
         self.interpret(blocks, frame, at)
+    }
+
+    /// For a frame that is still in quick code when its function has been optimized.
+    #[boundary]
+    fn has_better_code<B: Blocks>(&self, counter: Counter, blocks: &B, at: Label) -> bool {
+        self.code(Thread::current(), counter.function(), blocks, at, 0).is_some()
     }
 
     #[boundary]
@@ -150,26 +177,33 @@ impl Loop {
                 return on_larger_stack(|| self.interpret(blocks, frame, at)).map(Step::Done);
             }
         }
-        let entry = LoopEntry {
-            counter: std::ptr::from_ref(self) as usize,
-            body: callee!(run_compiled::<B>(_, _, _)),
-            blocks: std::ptr::from_ref(blocks) as usize,
+        let threshold = thread.runtime.options.tunables.osr_threshold;
+        let function = thread.innermost_frame().map(|(function, _)| function);
+        match function.and_then(|function| self.code(thread, function, blocks, at, threshold)) {
+            // SAFETY: the code is that of `run_replaced`, for this frame's function.
+            Some(code) => unsafe { code.enter_part(thread, frame) },
+            None => Ok(Step::Goto(at)),
+        }
+    }
+
+    fn code<'t, B: Blocks>(
+        &self,
+        thread: &'t Thread,
+        function: &Target,
+        blocks: &B,
+        at: Label,
+        threshold: u32,
+    ) -> Option<&'t Code> {
+        if thread.runtime.options.disables("osr") {
+            return None;
+        }
+        let part = Part {
+            is_loop: true,
+            counter: std::ptr::from_ref(&self.trips) as usize,
+            body: callee!(run_replaced::<B>(_, _, _)),
+            node: std::ptr::from_ref(blocks) as usize,
             at,
         };
-        let mut words = [frame.words as u64; 8];
-        const {
-            assert!(
-                <Result<Step<B::Output>, Thrown>>::WORDS <= 8,
-                "a loop's output is at most six words"
-            )
-        };
-        let Some(code) = thread.runtime.jit.code_of_loop(thread, self, entry) else {
-            return Ok(Step::Goto(at));
-        };
-        // SAFETY: the code takes this frame and gives what `run_compiled` does.
-        unsafe {
-            code.enter(thread, words.as_mut_ptr());
-            Stage::read(words.as_ptr())
-        }
+        thread.runtime.jit.code_of_part(thread, function, part, threshold)
     }
 }

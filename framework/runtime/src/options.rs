@@ -1,5 +1,11 @@
 //! How an engine runs its guests.
 
+use crate::jit::Tier;
+
+/// What can be disabled, besides the compiler's passes.
+pub const TECHNIQUES: &[&str] =
+    &["specialization", "inline-caches", "splitting", "inlining", "osr"];
+
 /// What `--trace` can report.
 pub const TRACES: &[&str] =
     &["compilation", "inlining", "deopt", "escape", "specialization", "gc", "classes", "ir", "asm"];
@@ -20,6 +26,8 @@ pub struct Options {
     pub mode: Mode,
     /// Compile on the calling thread, so that counts repeat.
     pub synchronous: bool,
+    /// The last tier to use: 0 interprets, 1 makes only quick code, and 2 is the default.
+    pub max_tier: Option<u8>,
     /// Compile only the functions whose names match; `*` stands for any text.
     pub compile_only: Option<String>,
     pub compile_exclude: Option<String>,
@@ -63,7 +71,11 @@ macro_rules! tunables {
 
 tunables! {
     /// Calls and loop trips after which a function is compiled.
-    compile_threshold = 1000;
+    compile_threshold = 300;
+    /// Calls and loop trips in tier 1 after which a function is compiled in tier 2.
+    optimize_threshold = 4000;
+    /// Milliseconds in which a function's count halves, or 0 for never.
+    counter_decay = 10000;
     /// Trips after which a running loop is compiled.
     osr_threshold = 4000;
     /// The graph size past which only tiny callees are inlined.
@@ -72,6 +84,12 @@ tunables! {
     inlining_callee_size = 1200;
     /// How many times a function is inlined into itself.
     inlining_recursion = 2;
+    /// The graph size past which a function is compiled region by region.
+    outlining_size = 30000;
+    /// Kilobytes of trees that splitting may copy, besides half of one for each function.
+    splitting_budget = 1024;
+    /// How often a site fails before its slow path is compiled too.
+    failure_limit = 12;
 }
 
 impl Options {
@@ -83,9 +101,18 @@ impl Options {
         self.traced.iter().any(|it| it == name)
     }
 
+    pub fn top_tier(&self) -> Tier {
+        if self.max_tier == Some(1) { Tier::Quick } else { Tier::Full }
+    }
+
+    pub(crate) fn compiles_in_background(&self) -> bool {
+        self.mode == Mode::Mixed && !self.synchronous
+    }
+
     pub(crate) fn compiles(&self, function: &str) -> bool {
         let matches = |pattern: &String| wildmatch::WildMatch::new(pattern).matches(function);
         self.mode != Mode::Interpret
+            && self.max_tier != Some(0)
             && self.compile_only.as_ref().is_none_or(matches)
             && !self.compile_exclude.as_ref().is_some_and(matches)
     }

@@ -7,6 +7,7 @@ use lagotto_macros::{Stage, staged};
 use lagotto_stage::intrinsics::with_probability;
 use lagotto_stage::{Stage, deoptimize, in_compiled_code};
 
+use crate::count::{Count, Counter};
 use crate::memory::{load_final, load_stable, note_store_anywhere, release};
 use crate::unit::Life;
 use crate::{Arena, Gc, Unit};
@@ -161,8 +162,8 @@ impl BranchProfile {
 /// Counts the outcomes of a test.
 #[derive(Default, Stage)]
 pub struct ConditionProfile {
-    trues: Final<u32>,
-    falses: Final<u32>,
+    trues: Count,
+    falses: Count,
 }
 
 #[staged]
@@ -170,8 +171,8 @@ impl ConditionProfile {
     /// Gives `condition`. An outcome that has not been seen is not compiled.
     #[inline(always)]
     pub fn profile(&self, condition: bool) -> bool {
-        if in_compiled_code() {
-            if self.weigh(condition) {
+        if in_compiled_code() && (self.trues.get() == 0 || self.falses.get() == 0) {
+            if with_probability(condition, if self.trues.get() == 0 { 0.0 } else { 1.0 }) {
                 if self.trues.get() != 0 {
                     return true;
                 }
@@ -185,16 +186,19 @@ impl ConditionProfile {
 
     /// Gives `condition`, and compiles both outcomes; for a loop's test, which is sure to change.
     #[inline(always)]
-    pub fn weigh(&self, condition: bool) -> bool {
+    pub fn weigh(&self, mut condition: bool) -> bool {
         if in_compiled_code() {
-            let (trues, falses) = (self.trues.get() as f32 + 0.5, self.falses.get() as f32 + 0.5);
-            return with_probability(condition, trues / (trues + falses));
+            let (trues, falses) = (self.trues.weight(), self.falses.weight());
+            condition = with_probability(condition, trues / (trues + falses));
+            if Counter::of_quick_code().is_none() {
+                return condition;
+            }
         }
         if condition {
-            self.trues.set(self.trues.get().saturating_add(1));
+            self.trues.add();
             true
         } else {
-            self.falses.set(self.falses.get().saturating_add(1));
+            self.falses.add();
             false
         }
     }

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::jit::{Compiler, Jit};
+use crate::splitting::Spending;
 use crate::thread::{Homes, Thread, blocking};
 use crate::{Error, Gc, Options, Thrown};
 
@@ -19,6 +20,7 @@ pub struct Runtime {
     pub options: Options,
     pub heap: Arc<Heap>,
     pub(crate) jit: Jit,
+    pub(crate) splitting: Spending,
     pub(crate) statistics: Mutex<Statistics>,
     /// How many threads are inside [`Runtime::run`].
     pub(crate) threads: AtomicUsize,
@@ -33,15 +35,21 @@ pub struct Runtime {
 
 #[derive(Clone, Debug, Default, serde::Serialize)]
 pub struct Statistics {
-    /// Of functions and of loops.
+    /// Of functions, loops and regions, in both tiers.
     pub compilations: u64,
+    /// Those in tier 1.
+    pub quick_compilations: u64,
     pub osr_compilations: u64,
     pub bailouts: u64,
     pub deopts: u64,
     pub invalidations: u64,
     /// How often the interpreter entered compiled code.
     pub compiled_entries: u64,
+    /// Copies of functions that were made for one call site.
+    pub splits: u64,
     pub compile_seconds: f64,
+    /// The size of the graphs that partial evaluation made.
+    pub evaluated_nodes: u64,
     /// Of the code that has not been freed.
     pub code_bytes: u64,
     pub allocated_bytes: u64,
@@ -63,6 +71,7 @@ impl Runtime {
         });
         Arc::new(Runtime {
             jit: Jit::new(compiler),
+            splitting: Spending::default(),
             statistics: Mutex::default(),
             threads: AtomicUsize::new(0),
             cancelled: AtomicBool::new(false),

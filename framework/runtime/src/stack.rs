@@ -29,7 +29,7 @@ pub fn walk_stack<R>(mut visit: impl FnMut(StackFrame) -> ControlFlow<R>) -> Opt
     let (mut link, mut was_replaced) = (&thread.link, false);
     let each = |record: &RecordKind| {
         match *record {
-            // A compiled loop has just shown this frame, in its newer state.
+            // A compiled loop or region has just shown this frame, in its newer state.
             RecordKind::Interpreted { .. } if std::mem::take(&mut was_replaced) => {}
             RecordKind::Interpreted { function, frame } => {
                 // SAFETY: the record keeps its function alive.
@@ -45,7 +45,7 @@ pub fn walk_stack<R>(mut visit: impl FnMut(StackFrame) -> ControlFlow<R>) -> Opt
                             storage: Storage::Compiled(&machine_frame, index),
                         })?;
                     }
-                    was_replaced = machine_frame.is_loop();
+                    was_replaced = machine_frame.is_part();
                 }
                 // SAFETY: the saved link lives as long as its record.
                 link = unsafe { &*outer };

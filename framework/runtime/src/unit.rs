@@ -43,6 +43,10 @@ impl Unit {
         Unit::extend(Gc::pinned(Unit::default()), builder)
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        self.bump.allocated_bytes()
+    }
+
     pub(crate) fn extend<'a, R>(unit: Gc<Unit>, builder: impl FnOnce(Arena<'a>) -> R) -> R {
         let thread = Thread::current();
         let _alone = thread.mutator.blocking(|| unit.building.lock());

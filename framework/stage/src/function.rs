@@ -61,6 +61,10 @@ pub enum Intrinsic {
     /// `(address of a version)`: the code is valid while that `u32` keeps its value.
     Depend,
     Poll,
+    /// The address of the function whose calls and trips the code counts, or zero.
+    CountedFunction,
+    /// Says that the function could be compiled in regions.
+    Region,
     /// `(frame, offset)`
     FrameRead,
     /// `(frame, offset, value)`

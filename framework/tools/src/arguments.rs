@@ -54,6 +54,10 @@ pub struct Arguments {
     #[arg(long)]
     synchronous: bool,
 
+    /// Stop at a tier: 0 interprets, 1 compiles quickly, 2 optimizes fully
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(..=2))]
+    max_tier: Option<u8>,
+
     /// Calls and loop trips after which a function is compiled
     #[arg(long, value_name = "N")]
     compile_threshold: Option<u32>,
@@ -151,6 +155,7 @@ impl Arguments {
                 Mode::Compile => lagotto::Mode::Compile,
             },
             synchronous: self.synchronous,
+            max_tier: self.max_tier,
             compile_only: self.compile_only.clone(),
             compile_exclude: self.compile_exclude.clone(),
             disabled: self.disable.clone(),

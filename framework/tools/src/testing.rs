@@ -56,14 +56,23 @@ pub fn in_mode(mode: Mode) -> Options {
 /// Each mode and each kind of stress, with its name.
 pub fn configurations(seed: u64) -> Vec<(&'static str, Options)> {
     let compile = Options { seed, ..in_mode(Mode::Compile) };
-    let tunables = Tunables { compile_threshold: 10, osr_threshold: 10, ..Tunables::default() };
+    let tunables = Tunables {
+        compile_threshold: 5,
+        optimize_threshold: 20,
+        osr_threshold: 10,
+        ..Tunables::default()
+    };
     vec![
         ("interpret", in_mode(Mode::Interpret)),
         ("mixed", in_mode(Mode::Mixed)),
         ("mixed, low thresholds", Options { tunables: tunables.clone(), ..Options::default() }),
         (
             "mixed, low thresholds, stress gc",
-            Options { tunables, seed, stress_gc: true, ..Options::default() },
+            Options { tunables: tunables.clone(), seed, stress_gc: true, ..Options::default() },
+        ),
+        (
+            "synchronous, low thresholds, stress deopt",
+            Options { tunables, seed, synchronous: true, stress_deopt: true, ..Options::default() },
         ),
         ("compile", compile.clone()),
         ("compile, stress deopt", Options { stress_deopt: true, ..compile.clone() }),

@@ -1,8 +1,8 @@
 //! From a syntax tree to nodes: resolves names, and fuses each statement with its top expression.
 
 use lagotto::{
-    Arena, CallSite, Function, Gc, Layout, Local, PropertyRead, PropertyWrite, Source, Span, Stage,
-    Text, Thrown,
+    Arena, Blueprint, CallSite, Function, Gc, Layout, Local, PropertyRead, PropertyWrite, Source,
+    Span, Stage, Text, Thrown, Unit,
 };
 use lagotto::{on_larger_stack, stack_is_low};
 use rustc_hash::FxHashMap;
@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::nodes::access::{Assign, Call, Element, New, ReadField, ReadOrNull, WriteField};
 use crate::nodes::arithmetic::{Add, Divide, Multiply, Operands, Subtract};
 use crate::nodes::conditions::{Boolean, Demand, Equal, Less, LessOrEqual, Logical, Side, Truth};
-use crate::nodes::statements::{Block, Effect, If, Return, While};
+use crate::nodes::statements::{Block, Effect, If, Outlined, Return, While};
 use crate::nodes::{Condition, Deep, Expression, Flow, Operand, Statement};
 use crate::program::Program;
 use crate::syntax::{self, BinaryOp, Expr, ExprKind, Stmt, StmtKind};
@@ -18,6 +18,9 @@ use crate::value::{Value, spelled_index};
 
 /// How many levels of a tree lie between two checks of the stack.
 const LEVELS_PER_CHECK: usize = 48;
+
+/// About how much of a long function is compiled at a time, if the whole is too large.
+const NODES_PER_REGION: usize = 600;
 
 type Built<T> = Result<T, Thrown>;
 
@@ -32,6 +35,8 @@ struct Builder<'a, 's> {
     is_inspected: bool,
     is_conditional: bool,
     depth: usize,
+    /// How many statements and operands have been built.
+    nodes: usize,
 }
 
 /// Makes something of an expression while its type is still known, so that the two share a node.
@@ -127,12 +132,34 @@ pub fn function(
         is_inspected,
         is_conditional: false,
         depth: 0,
+        nodes: 0,
     };
     for (index, name) in function.parameters.iter().enumerate() {
         builder.declare(name, builder.layout.parameter(index));
     }
     let body = builder.block(function.body)?;
-    arena.function(function.name, builder.layout, body)
+    let (span, nodes) = (builder.span(function.span), builder.nodes);
+    let built = arena.function(function.name, builder.layout, body)?;
+    if nodes <= NODES_PER_REGION {
+        arena.allow_splitting(built, Definition { span, is_inspected });
+    }
+    Ok(built)
+}
+
+/// Where a function stands in its source.
+#[derive(Stage)]
+struct Definition {
+    span: Span,
+    is_inspected: bool,
+}
+
+impl Blueprint<Value> for Definition {
+    fn build(&self) -> Built<Gc<Function<Value>>> {
+        let (Span { source, start, end }, bump) = (self.span, bumpalo::Bump::new());
+        let parsed = syntax::parse_from(&bump, &source.text()[..end as usize], start as usize);
+        let definition = &parsed.expect("it has been parsed before")[0];
+        Unit::build(|arena| function(arena, source, self.is_inspected, definition))
+    }
 }
 
 /// The name of the property, if the key is a literal that is no index.
@@ -163,7 +190,7 @@ impl<'a, 's> Builder<'a, 's> {
 
     /// Builds one level further down, and says whether that level must check the stack.
     fn nested<T>(&mut self, build: impl FnOnce(&mut Self) -> Built<T>) -> Built<(T, bool)> {
-        self.depth += 1;
+        (self.depth, self.nodes) = (self.depth + 1, self.nodes + 1);
         let node = if stack_is_low() { on_larger_stack(|| build(self)) } else { build(self) }?;
         self.depth -= 1;
         Ok((node, self.depth % LEVELS_PER_CHECK == LEVELS_PER_CHECK - 1))
@@ -172,15 +199,39 @@ impl<'a, 's> Builder<'a, 's> {
     fn block(&mut self, statements: &[Stmt<'s>]) -> Built<Block<'a>> {
         let (outer, mut nodes) = (self.declared.len(), Vec::new());
         for statement in statements {
+            let before = self.nodes;
             let (node, is_deep) = self.nested(|this| this.statement(statement))?;
-            nodes.push(if is_deep { self.arena.node(Deep(node)) } else { node });
+            let node = if is_deep { self.arena.node(Deep(node)) } else { node };
+            nodes.push((node, self.nodes - before));
         }
+        let nodes = self.outline(&nodes);
         let ended = self.declared.drain(outer..).filter_map(|name| self.visible.remove(name));
         let emptied: Vec<_> = ended
             .filter(|&(_, may_be_unset)| !may_be_unset && !self.is_inspected)
             .map(|it| it.0)
             .collect();
         Ok(Block { statements: self.arena.list(nodes), variables: self.arena.list(emptied) })
+    }
+
+    /// Puts the statements of a long block into regions. One that is long by itself stays outside,
+    /// since its own blocks have them.
+    fn outline(&self, statements: &[(&'a dyn Statement, usize)]) -> Vec<&'a dyn Statement> {
+        let is_long = statements.iter().map(|it| it.1).sum::<usize>() > NODES_PER_REGION;
+        let mut size = 0;
+        let runs = statements.chunk_by(|&(_, last), &(_, next)| {
+            let fits = size + last + next <= NODES_PER_REGION;
+            size = if fits { size + last } else { 0 };
+            is_long && fits
+        });
+        let node = |run: &[(&'a dyn Statement, usize)]| match run {
+            &[(only, size)] if !is_long || size > NODES_PER_REGION => only,
+            _ => {
+                let statements = self.arena.list(run.iter().map(|it| it.0));
+                let block = Block { statements, variables: &[] };
+                self.arena.node(Outlined { block, region: Default::default() })
+            }
+        };
+        runs.map(node).collect()
     }
 
     fn statement(&mut self, statement: &Stmt<'s>) -> Built<&'a dyn Statement> {

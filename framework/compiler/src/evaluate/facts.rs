@@ -50,6 +50,10 @@ impl Facts {
         });
     }
 
+    pub fn dominator(&self, block: Block) -> Block {
+        self.link(block).parent
+    }
+
     pub fn frequency(&self, block: Block) -> f32 {
         self.link(block).frequency
     }

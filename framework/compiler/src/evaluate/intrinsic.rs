@@ -2,11 +2,12 @@
 
 use lagotto_heap::layout::MAX_SMALL_PAYLOAD;
 use lagotto_ir::{Effects, Node};
+use lagotto_runtime::jit::Tier;
 use lagotto_stage::{Access, Function, Intrinsic, Ty};
 use smallvec::SmallVec;
 
-use super::state::GuestFrame;
-use super::{Context, Evaluated, Evaluator, Path, Stop, Word, Words};
+use super::frame::GuestFrame;
+use super::{Context, Evaluated, Evaluator, Path, Stop, Word, Words, ZERO};
 
 impl Evaluator<'_> {
     pub(super) fn intrinsic(
@@ -22,6 +23,11 @@ impl Evaluator<'_> {
         let parameter =
             |index: usize| function.parameters[index].expect("an intrinsic takes no closure");
         let results = match (intrinsic, arguments) {
+            (Intrinsic::Deoptimize, _)
+                if self.goes_generic && self.keeps_failing(context, position) =>
+            {
+                Words::new()
+            }
             (Intrinsic::Deoptimize, _) => {
                 return self.deoptimize(context, position, path).map(|()| SmallVec::new());
             }
@@ -37,6 +43,21 @@ impl Evaluator<'_> {
                     self.facts.probabilities.insert(condition, f32::from_bits(bits as u32));
                 }
                 one(condition)
+            }
+            (Intrinsic::CountedFunction, _) => {
+                let (task, function) = (self.task, Word::Pointer(path.frame.function as u64));
+                let counts = task.tier < task.runtime.options.top_tier();
+                one(if counts && !self.inlining.is_in_callee() { function } else { ZERO })
+            }
+            (Intrinsic::Region, _) => {
+                self.has_regions |= !self.inlining.is_in_callee();
+                Words::new()
+            }
+            // Its trips would go uncounted.
+            (Intrinsic::Poll, _)
+                if self.task.tier == Tier::Quick && self.inlining.is_in_callee() =>
+            {
+                return Err(Stop::Bailout("it has a loop".into()));
             }
             (Intrinsic::Poll, _) => {
                 let state = self.state(context, position + 1, &mut path);
@@ -108,7 +129,7 @@ impl Evaluator<'_> {
 
     /// The words of the frame that `arguments`, a frame and an offset, name.
     pub(super) fn frame_range(
-        &self,
+        &mut self,
         context: &Context,
         position: usize,
         path: &Path,
@@ -120,11 +141,13 @@ impl Evaluator<'_> {
                 context.describe_caller(position, "the variable is not a constant"),
             ));
         };
-        if offset as usize + words > path.frame.len() {
+        if offset as usize + words > path.frame.words {
             return Err(Stop::Bailout(
                 context.describe_caller(position, "the variable is another function's"),
             ));
         }
-        Ok(offset as usize..offset as usize + words)
+        let range = offset as usize..offset as usize + words;
+        path.frame.touch(range.clone(), &mut self.output.graph);
+        Ok(range)
     }
 }

@@ -3,13 +3,11 @@
 //! Paths that hold different constant tags stay apart for a while, so that the tests of those tags
 //! fold on each. They are joined before any other node's code, which therefore appears only once.
 
-use std::rc::Rc;
-
 use lagotto_ir::Terminator;
 use lagotto_stage::{Instruction, Register, Split};
 use rustc_hash::FxHashMap;
 
-use super::state::{CHUNK, GuestFrame};
+use super::frame::GuestFrame;
 use super::{Context, Evaluated, Evaluator, Path, Word, Words};
 
 /// Past this many paths at one instruction, tags no longer keep them apart.
@@ -39,12 +37,7 @@ impl Path {
 
     /// The `live` registers and the frame's words in which any of `others` differs from this path.
     pub(super) fn differences(&self, others: &[Path], live: &[Register]) -> Vec<Slot> {
-        let chunks = self.frame.chunks.iter().enumerate();
-        let unshared = chunks.filter(|&(index, chunk)| {
-            others.iter().any(|it| !Rc::ptr_eq(&it.frame.chunks[index], chunk))
-        });
-        let words =
-            unshared.flat_map(|(index, _)| index * CHUNK..(index + 1) * CHUNK).map(Slot::Frame);
+        let words = self.frame.unshared(others.iter().map(|it| &*it.frame)).map(Slot::Frame);
         let slots = live.iter().copied().map(Slot::Register).chain(words);
         slots.filter(|&slot| others.iter().any(|it| it.get(slot) != self.get(slot))).collect()
     }
@@ -102,9 +95,9 @@ impl Evaluator<'_> {
             .sum::<f32>()
             .min(self.facts.frequency(dominator));
         let mut merged = Path { block: self.block(dominator, frequency), ..paths[0].clone() };
-        merged.checkpoint.take_if(|first| {
-            paths.iter().any(|it| !it.checkpoint.as_ref().is_some_and(|it| Rc::ptr_eq(it, first)))
-        });
+        merged
+            .checkpoint
+            .take_if(|first| paths.iter().any(|it| it.checkpoint.as_ref() != Some(first)));
 
         let (mut arguments, mut parameters) = (vec![Vec::new(); paths.len()], FxHashMap::default());
         for slot in paths[0].differences(&paths[1..], live) {

@@ -9,11 +9,15 @@
 //! linear in the code that is reached, times a few rounds for each level of loops.
 
 mod facts;
+mod fragment;
+mod frame;
 mod guest_call;
+mod inlining;
 mod intrinsic;
 mod join;
 mod loops;
 mod memory;
+mod root;
 mod state;
 
 use std::hash::BuildHasher;
@@ -22,20 +26,25 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use lagotto_codegen::Backend;
-use lagotto_ir::{
-    Alias, Block, Effects, Graph, Native, Node, Place, Signature, Terminator, Value, Width,
-};
-use lagotto_runtime::jit::{Point, Site, Target, Task};
+use lagotto_ir::{Block, Effects, Graph, Native, Node, State, Terminator, Value};
+use lagotto_runtime::jit::{Point, Site, Task};
 use lagotto_stage::{Body, Callee, Function, Instruction, Library, Operand, Template};
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use self::facts::Facts;
-use self::state::{Activation, GuestFrame};
+use self::fragment::Surroundings;
+use self::frame::GuestFrame;
+pub use self::root::evaluate;
+use self::root::root_arguments;
+use self::state::{Activation, Resume};
 
 /// The size, in nodes and branches, of the largest graph.
 const MAX_GRAPH_SIZE: usize = 100_000;
+
+/// This many words in the states of frames cost the compiler about what a node does.
+const STATE_WORDS_PER_NODE: usize = 16;
 
 /// Bounds recursion that depends on run-time values, and so never ends here.
 const MAX_DEPTH: u32 = 40_000;
@@ -45,9 +54,6 @@ const CALLS_BETWEEN_SAFEPOINTS: usize = 128;
 
 /// The position of a path that has returned. Its registers are then its results.
 const RETURNED: usize = usize::MAX;
-
-/// The alias class of the frame that a loop is entered from.
-const HOME_FRAME: Alias = Alias::Class(u32::MAX);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Word {
@@ -78,7 +84,7 @@ struct Path {
     registers: Vec<Word>,
     frame: Rc<GuestFrame>,
     /// A state since which nothing has had an effect. The path's guards share it.
-    checkpoint: Option<Rc<Activation>>,
+    checkpoint: Option<Resume>,
 }
 
 /// Paths, each with the position it has reached.
@@ -87,7 +93,7 @@ type Paths = Vec<(usize, Path)>;
 /// The staged function being evaluated.
 struct Context {
     template: Arc<Template>,
-    caller: Option<Rc<Activation>>,
+    caller: Option<Resume>,
     /// Stands for the chain of nodes and calls that led here.
     key: u64,
     depth: u32,
@@ -105,6 +111,7 @@ type Evaluated<T> = Result<T, Stop>;
 
 pub struct Evaluation {
     pub graph: Graph,
+    pub nodes: usize,
     pub points: Vec<Point>,
     pub sites: Vec<Site>,
     pub dependencies: Vec<(usize, u32)>,
@@ -118,52 +125,18 @@ struct Evaluator<'e> {
     output: Evaluation,
     facts: Facts,
     memory: memory::Memory,
-    inlining: guest_call::Inlining,
+    inlining: inlining::Inlining,
+    stand_ins: Surroundings<State>,
     /// For each loop and key, the slots that have been found to change.
     varying: FxHashMap<u64, Vec<join::Slot>>,
     /// The addresses of the versions that the code depends on.
     versions: FxHashSet<u64>,
+    /// Whether to compile the slow paths of sites that keep failing.
+    goes_generic: bool,
+    has_regions: bool,
     size: usize,
+    state_words: usize,
     calls: usize,
-}
-
-pub fn evaluate(
-    task: &Task,
-    library: &Mutex<Library>,
-    backend: &Backend,
-) -> Result<Evaluation, String> {
-    let (function, body) = (task.function, task.entry.map_or(task.function.body, |it| it.body));
-    let signature = match task.entry {
-        Some(_) => Signature {
-            parameters: 1,
-            results: library.lock().function(body).result.words() as u32,
-        },
-        None => function.signature(),
-    };
-    let mut evaluator = Evaluator {
-        task,
-        library,
-        backend,
-        functions: FxHashMap::default(),
-        output: Evaluation {
-            graph: Graph::new(signature),
-            points: Vec::new(),
-            sites: Vec::new(),
-            dependencies: Vec::new(),
-        },
-        facts: Facts::new(),
-        memory: Default::default(),
-        inlining: guest_call::Inlining::new(function),
-        varying: FxHashMap::default(),
-        versions: FxHashSet::default(),
-        size: 0,
-        calls: 0,
-    };
-    match evaluator.root(function, body) {
-        Ok(()) => Ok(evaluator.output),
-        Err(Stop::TooLarge) => Err(format!("its graph has over {MAX_GRAPH_SIZE} nodes")),
-        Err(Stop::NotConstant(reason) | Stop::Bailout(reason)) => Err(reason),
-    }
 }
 
 impl Context {
@@ -178,61 +151,13 @@ impl Context {
 
     /// For a problem inside a framework function, which its caller must mend.
     fn describe_caller(&self, position: usize, problem: &str) -> String {
-        let caller =
-            self.caller.as_ref().map(|it| format!(", called by `{}`", it.template.function));
-        self.describe(position, problem) + &caller.unwrap_or_default()
+        let description = self.describe(position, problem);
+        let Some(Resume::Pending(caller)) = &self.caller else { return description };
+        format!("{description}, called by `{}`", caller.template.function)
     }
 }
 
 impl Evaluator<'_> {
-    fn root(&mut self, function: &Target, body: Callee) -> Evaluated<()> {
-        let parameters = self.output.graph[Graph::ENTRY].parameters.clone();
-        let home = |index: usize| Place {
-            base: parameters[0],
-            offset: 8 * index as i32,
-            width: Width::Word,
-            alias: HOME_FRAME,
-        };
-        let (start, arguments): (Vec<Word>, _) = match self.task.entry {
-            Some(entry) => {
-                let load = |index| Word::Value(self.append(Graph::ENTRY, Node::Load(home(index))));
-                let words = (0..function.frame_words as usize).map(load).collect();
-                (
-                    words,
-                    [
-                        Word::Pointer(entry.blocks as u64),
-                        Word::Frame,
-                        Word::Const(entry.at.0.into()),
-                    ],
-                )
-            }
-            None => (
-                parameters.iter().copied().map(Word::Value).collect(),
-                guest_call::root_arguments(function),
-            ),
-        };
-        let frame = GuestFrame::new(function, &start);
-        let path = Path { block: Graph::ENTRY, registers: Vec::new(), frame, checkpoint: None };
-        let template = self.template(body)?;
-        for (_, path) in
-            self.invoke(Context { template, caller: None, key: 0, depth: 0 }, &arguments, path)?
-        {
-            if self.task.entry.is_some() {
-                for index in (0..start.len()).filter(|&index| path.frame.get(index) != start[index])
-                {
-                    let value = self.value(path.frame.get(index))?;
-                    self.append(
-                        path.block,
-                        Node::Store { place: home(index), value, barrier: false },
-                    );
-                }
-            }
-            self.output.graph[path.block].end =
-                Terminator::Return(self.values(&path.registers)?.into());
-        }
-        Ok(())
-    }
-
     fn look_up(&mut self, callee: Callee) -> Evaluated<(Arc<Function>, Option<Arc<Template>>)> {
         if let Some(known) = self.functions.get(&(callee as usize)) {
             return Ok(known.clone());
@@ -259,13 +184,21 @@ impl Evaluator<'_> {
                 context.describe(0, "staged calls do not end; make recursion a boundary"),
             ));
         }
-        if self.size > MAX_GRAPH_SIZE || self.inlining.is_exceeded(self.size) {
+        if self.is_too_large() {
             return Err(Stop::TooLarge);
         }
         path.registers.clear();
         path.registers.extend_from_slice(arguments);
         path.registers.resize(context.template.splits.len(), ZERO);
         self.region(&context, 0..context.template.code.len(), path)
+    }
+
+    fn is_too_large(&self) -> bool {
+        let weight = self.size + self.state_words / STATE_WORDS_PER_NODE;
+        self.size > MAX_GRAPH_SIZE
+            || self.inlining.is_exceeded(self.size)
+            || self.has_regions
+                && weight > self.task.runtime.options.tunables.outlining_size as usize
     }
 
     /// Runs `path` from the start of `range`, and gives the paths that leave the range.
@@ -460,8 +393,8 @@ impl Evaluator<'_> {
     ) -> Evaluated<SmallVec<[Path; 1]>> {
         let receiver = arguments.first().filter(|it| matches!(it, Word::Pointer(_)));
         let key = FxBuildHasher.hash_one((context.key_at(caller.position), receiver));
-        let inner =
-            Context { template, caller: Some(caller.clone()), key, depth: context.depth + 1 };
+        let (waiting, depth) = (Some(Resume::Pending(caller.clone())), context.depth + 1);
+        let inner = Context { template, caller: waiting, key, depth };
         let returned = self.invoke(inner, arguments, path)?;
         Ok(returned.into_iter().map(|(_, path)| caller.resume(path)).collect())
     }

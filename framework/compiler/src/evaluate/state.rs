@@ -8,52 +8,26 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use lagotto_ir::{Cause, Reason, State, StateData, Terminator, Value};
-use lagotto_runtime::jit::{Known, Point, Site, Target};
+use lagotto_runtime::jit::{Known, Point, Site};
 use lagotto_stage::Template;
 use smallvec::SmallVec;
 
-use super::{Context, Evaluated, Evaluator, Path, Word, ZERO};
+use super::frame::GuestFrame;
+use super::{Context, Evaluated, Evaluator, Path, Word};
 
-/// A frame is shared and copied in pieces of this many words, so that one write costs little.
-pub const CHUNK: usize = 32;
-
+/// A place from which the interpreter can go on.
 #[derive(Clone)]
-pub struct GuestFrame {
-    pub function: usize,
-    pub chunks: Vec<Rc<[Word; CHUNK]>>,
-    state: OnceCell<State>,
+pub enum Resume {
+    Pending(Rc<Activation>),
+    Made(State),
 }
 
-impl GuestFrame {
-    /// The words after `start` are zero.
-    pub fn new(function: &Target, start: &[Word]) -> Rc<GuestFrame> {
-        let chunks = vec![Rc::new([ZERO; CHUNK]); (function.frame_words as usize).div_ceil(CHUNK)];
-        let mut frame = Rc::new(GuestFrame {
-            function: std::ptr::from_ref(function) as usize,
-            chunks,
-            state: OnceCell::new(),
-        });
-        start
-            .iter()
-            .enumerate()
-            .for_each(|(index, &word)| GuestFrame::set(&mut frame, index, word));
-        frame
-    }
-
-    pub fn len(&self) -> usize {
-        // SAFETY: the function is among the compilation's constants.
-        unsafe { &*(self.function as *const Target) }.frame_words as usize
-    }
-
-    pub fn get(&self, index: usize) -> Word {
-        self.chunks[index / CHUNK][index % CHUNK]
-    }
-
-    pub fn set(frame: &mut Rc<GuestFrame>, index: usize, word: Word) {
-        if frame.get(index) != word {
-            let frame = Rc::make_mut(frame);
-            Rc::make_mut(&mut frame.chunks[index / CHUNK])[index % CHUNK] = word;
-            frame.state.take();
+impl PartialEq for Resume {
+    fn eq(&self, other: &Resume) -> bool {
+        match (self, other) {
+            (Resume::Pending(a), Resume::Pending(b)) => Rc::ptr_eq(a, b),
+            (Resume::Made(a), Resume::Made(b)) => a == b,
+            _ => false,
         }
     }
 }
@@ -67,7 +41,7 @@ pub struct Activation {
     is_waiting: bool,
     /// Only in the innermost activation that uses it.
     frame: Option<Rc<GuestFrame>>,
-    caller: Option<Rc<Activation>>,
+    caller: Option<Resume>,
     state: OnceCell<State>,
 }
 
@@ -119,14 +93,10 @@ impl Activation {
 
 impl Path {
     /// The state that a guard here would leave by: an earlier one, or that before `position`.
-    pub(super) fn checkpoint(&mut self, context: &Context, position: usize) -> Rc<Activation> {
+    pub(super) fn checkpoint(&mut self, context: &Context, position: usize) -> Resume {
         let here = || {
-            Rc::new(Activation::new(
-                context,
-                position,
-                self.registers.clone(),
-                Some(self.frame.clone()),
-            ))
+            let (registers, frame) = (self.registers.clone(), Some(self.frame.clone()));
+            Resume::Pending(Rc::new(Activation::new(context, position, registers, frame)))
         };
         self.checkpoint.get_or_insert_with(here).clone()
     }
@@ -150,7 +120,11 @@ impl Evaluator<'_> {
         self.state_of(&path.checkpoint(context, position))
     }
 
-    fn state_of(&mut self, activation: &Activation) -> State {
+    pub(super) fn state_of(&mut self, resume: &Resume) -> State {
+        let activation = match resume {
+            Resume::Pending(activation) => &**activation,
+            Resume::Made(state) => return *state,
+        };
         *activation.state.get_or_init(|| {
             let Activation { template, position, registers, .. } = activation;
             let awaited =
@@ -171,19 +145,12 @@ impl Evaluator<'_> {
 
     fn state_of_frame(&mut self, frame: &GuestFrame) -> State {
         *frame.state.get_or_init(|| {
-            let mut values = Vec::new();
-            let set = frame
-                .chunks
-                .iter()
-                .flat_map(|chunk| **chunk)
-                .enumerate()
-                .filter(|&(_, word)| word != ZERO);
-            let words = set.map(|(index, word)| (index, known(word, &mut values))).collect();
-            self.add_state(
-                Point::Frame { function: frame.function, words },
-                values,
-                SmallVec::new(),
-            )
+            let mut values = Vec::from_iter(frame.home.as_ref().map(|home| home.address));
+            let listed = frame.changes().map(|(index, word)| (index, known(word, &mut values)));
+            let (words, is_at_home): (Vec<_>, _) = (listed.collect(), frame.home.is_some());
+            self.state_words += words.len();
+            let point = Point::Frame { function: frame.function, is_at_home, words };
+            self.add_state(point, values, SmallVec::new())
         })
     }
 
@@ -198,6 +165,12 @@ impl Evaluator<'_> {
         self.output.graph.add_state(StateData { point, values, parts, objects: Vec::new() })
     }
 
+    /// Whether leaving compiled code here has not taught the tree to avoid it.
+    pub(super) fn keeps_failing(&self, context: &Context, position: usize) -> bool {
+        let failures = self.task.failures.get(&(context.key_at(position), Cause::Uncommon));
+        failures.is_some_and(|&it| it >= self.task.runtime.options.tunables.failure_limit)
+    }
+
     /// Ends the path by leaving compiled code.
     pub(super) fn deoptimize(
         &mut self,
@@ -208,7 +181,8 @@ impl Evaluator<'_> {
         let state = self.state_of(&path.checkpoint(context, position));
         let reason = Reason { site: self.output.sites.len() as u32, cause: Cause::Uncommon };
         let (key, template) = (context.key_at(position), context.template.clone());
-        self.output.sites.push(Site { key, function: path.frame.function, template, position });
+        let (function, is_hopeless) = (path.frame.function, self.keeps_failing(context, position));
+        self.output.sites.push(Site { key, function, template, position, is_hopeless });
         self.output.graph[path.block].end = Terminator::Deoptimize { state, reason };
         Ok(())
     }

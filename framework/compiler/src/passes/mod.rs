@@ -18,6 +18,7 @@ mod ranges;
 mod reassociation;
 mod rotation;
 mod strength_reduction;
+mod switch_ordering;
 mod unrolling;
 mod value_numbering;
 mod write_barriers;
@@ -56,6 +57,7 @@ pub const NAMES: &[&str] = &[
     ranges::PASS.name,
     strength_reduction::PASS.name,
     reassociation::PASS.name,
+    switch_ordering::PASS.name,
     unrolling::PASS.name,
     rotation::PASS.name,
     write_barriers::PASS.name,
@@ -63,6 +65,14 @@ pub const NAMES: &[&str] = &[
 
 /// How often paths are split; the second time finds the merges that the first uncovered.
 const SPLITTING_ROUNDS: usize = 2;
+
+/// For code that is wanted soon: only what pays for itself in the back end.
+pub fn optimize_quickly(graph: Graph, context: &mut Context) -> Graph {
+    let mut pipeline = Pipeline::new(graph, context);
+    pipeline.run_all(&[canonicalize::FIRST, value_numbering::PASS, dead_code::PASS]);
+    pipeline.run(strength_reduction::PASS);
+    pipeline.graph
+}
 
 pub fn optimize(graph: Graph, context: &mut Context) -> Graph {
     let mut pipeline = Pipeline::new(graph, context);
@@ -89,7 +99,7 @@ pub fn optimize(graph: Graph, context: &mut Context) -> Graph {
     if pipeline.run(strength_reduction::PASS) {
         pipeline.run(dead_code::PASS);
     }
-    pipeline.run(reassociation::PASS);
+    pipeline.run_all(&[reassociation::PASS, switch_ordering::PASS]);
     pipeline.run_all(&[unrolling::PASS, rotation::PASS, write_barriers::PASS]);
     pipeline.graph
 }

@@ -14,11 +14,10 @@ use lagotto_ir::machine::{Adapters, Status};
 use lagotto_stage::{Memory, Shape, Stage, Tracer};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::tier::State;
-use super::{Compiled, Jit, LoopEntry, Target};
+use super::{Compiled, Jit, Part, Target, Tier};
 use crate::memory::note_store;
 use crate::thread::{RecordKind, Thread};
-use crate::{Gc, Loop, charge_memory};
+use crate::{Frame, Gc, charge_memory};
 
 /// The bit of [`Status::leave`] that says the code is invalid. The rest count held frames.
 pub const INVALID: u32 = 1;
@@ -31,7 +30,8 @@ pub struct Code {
     /// First, so that generated code's reference to it is one to the whole.
     pub(super) status: Status,
     function: usize,
-    pub(super) entry: Option<LoopEntry>,
+    pub(super) part: Option<Part>,
+    pub(super) tier: Tier,
     installed: OnceLock<Installed>,
 }
 
@@ -54,9 +54,9 @@ pub(super) struct Registry {
 }
 
 impl Code {
-    pub(super) fn new(function: &Target, entry: Option<LoopEntry>) -> Code {
+    pub(super) fn new(function: &Target, part: Option<Part>, tier: Tier) -> Code {
         let function = std::ptr::from_ref(function) as usize;
-        Code { status: Status::default(), function, entry, installed: OnceLock::new() }
+        Code { status: Status::default(), function, part, tier, installed: OnceLock::new() }
     }
 
     pub(super) fn function<'a>(&self) -> &'a Target {
@@ -87,20 +87,26 @@ impl Code {
         scopeguard::ScopeGuard::into_inner(abandon);
     }
 
-    fn counter(&self) -> Option<&Loop> {
-        // SAFETY: the loop is in the function's tree.
-        self.entry.map(|entry| unsafe { &*(entry.counter as *const Loop) })
+    /// # Safety
+    /// It is the code of a part of the function of `frame`, and gives a `T`.
+    pub unsafe fn enter_part<T: Stage>(&self, thread: &Thread, frame: Frame) -> T {
+        const { assert!(T::WORDS <= 8, "the output of a loop or a region is at most six words") };
+        let mut words = [frame.words as u64; 8];
+        // SAFETY: the caller's promise, and there is room for a `T`.
+        unsafe {
+            self.enter(thread, words.as_mut_ptr());
+            T::read(words.as_ptr())
+        }
+    }
+
+    pub(super) fn is_valid(&self) -> bool {
+        self.status.leave.load(Ordering::SeqCst) & INVALID == 0
     }
 }
 
 impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}{}",
-            if self.entry.is_some() { "a loop in " } else { "" },
-            self.function().name
-        )
+        write!(f, "{}{}", Part::prefix(self.part), self.function().name)
     }
 }
 
@@ -150,12 +156,20 @@ impl Jit {
             registry.dependents.entry(address).or_default().push(Arc::downgrade(&code));
         }
         registry.by_address.insert(addresses.start, Arc::downgrade(&code));
-        function.tier.lock().slot(code.entry).state = State::Compiled(owner);
+        // Frames of the code that this replaces go on; they keep it alive, and it stays registered.
+        let mut history = function.history.lock();
+        history.slot(code.part).code = Some(owner);
         note_store(function);
-        match code.counter() {
-            Some(counter) => counter.trips.set(-1),
+        match code.part {
+            Some(part) => part.count().set(-1),
             None => {
+                let threshold = thread.runtime.options.tunables.optimize_threshold;
+                if code.tier == Tier::Quick {
+                    let threshold = threshold.min(i32::MAX as u32) as i32;
+                    function.quick_countdown.store(threshold, Ordering::Relaxed);
+                }
                 function.entry.store(addresses.start, Ordering::Release);
+                function.open_entry();
                 function.code.store(Arc::as_ptr(&code).cast_mut(), Ordering::Release);
                 function.countdown.store(0, Ordering::Relaxed);
             }
@@ -173,23 +187,23 @@ impl Jit {
             return;
         }
         thread.runtime.trace("compilation", format_args!("discarded {code}: {reason}"));
+        thread.runtime.statistics.lock().invalidations += 1;
         let function = code.function();
-        let mut tier = function.tier.lock();
-        let slot = tier.slot(code.entry);
-        (slot.state, slot.invalidations) = (State::Interpreted, slot.invalidations + 1);
-        match code.counter() {
-            Some(counter) => counter.trips.set(0),
+        let mut history = function.history.lock();
+        let slot = history.slot(code.part);
+        if slot.code.is_some_and(|current| !std::ptr::eq(&*current.0, code)) {
+            return;
+        }
+        (slot.code, slot.invalidations) = (None, slot.invalidations + 1);
+        match code.part {
+            Some(part) => part.count().set(0),
             None => {
+                let patience = self.patience(&thread.runtime.options, slot.invalidations);
                 function.entry.store(code.installed().adapters.interpret, Ordering::Release);
                 function.code.store(std::ptr::null_mut(), Ordering::Release);
-                function.countdown.store(
-                    self.patience(&thread.runtime.options, slot.invalidations),
-                    Ordering::Relaxed,
-                );
+                function.countdown.store(patience, Ordering::Relaxed);
             }
         }
-        drop(tier);
-        thread.runtime.statistics.lock().invalidations += 1;
     }
 
     /// When this returns, every frame of such code leaves before it runs on.

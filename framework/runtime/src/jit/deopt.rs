@@ -188,8 +188,12 @@ impl Rebuilt {
                         frame.activations.push(earlier);
                     }
                 }
-                &Point::Frame { function, words: ref set } => {
-                    let mut words = vec![0; target(function).frame_words as usize];
+                &Point::Frame { function, is_at_home, words: ref set } => {
+                    let home = is_at_home.then(|| match resolve(Known::Value) {
+                        Content::Word(home) => home,
+                        _ => unreachable!("a frame's home is older than the code's run"),
+                    });
+                    let mut words = unchanged(home, 0..target(function).frame_words as usize);
                     for &(offset, known) in set {
                         let Content::Word(word) = resolve(known) else {
                             unreachable!("a frame holds only data")
@@ -213,6 +217,13 @@ impl Rebuilt {
     }
 }
 
+/// What a frame holds where its state says nothing.
+fn unchanged(home: Option<u64>, range: Range<usize>) -> Vec<u64> {
+    // SAFETY: the home is an interpreted frame that waits for the compiled one, and has the range.
+    let read = |index| home.map_or(0, |home| unsafe { *(home as *const u64).add(index) });
+    range.map(read).collect()
+}
+
 fn target<'a>(function: usize) -> &'a Target {
     // SAFETY: the function is among the constants of code that is on the stack.
     unsafe { &*(function as *const Target) }
@@ -227,7 +238,7 @@ struct Resumption<'r> {
 }
 
 impl Resumption<'_> {
-    /// `home` is where the outermost frame already lies, if a loop was compiled from it.
+    /// `home` is where the outermost frame already lies, if only a part of it was compiled.
     fn frames(&self, frames: &[GuestFrame], home: Option<*mut u64>) -> Option<Words> {
         let (GuestFrame { function, words, activations }, inner) = frames.split_first()?;
         let finish = |frame: *mut u64| {
@@ -294,7 +305,7 @@ pub unsafe fn deoptimize(status: &Status, exit: u32, frame_pointer: usize, words
     // While the guest runs, this frame owns no memory.
     drop(snapshot);
     let results: Words = results.into_iter().collect();
-    let home = code.entry.and_then(|_| thread.innermost_frame()).map(|(_, frame)| frame);
+    let home = code.part.and_then(|_| thread.innermost_frame()).map(|(_, frame)| frame);
     let returned = Resumption { thread, results: &results }
         .frames(&state.frames.borrow(), home)
         .expect("a state has a frame");
@@ -320,8 +331,11 @@ fn record(thread: &Thread, code: &Code, exit: Exit) {
                 "deopt",
                 format_args!("{code}: {what} of {staged} ({file}:{line}) failed in {guest}"),
             );
-            code.function().tier.lock().failures.insert((site.key, reason.cause));
-            runtime.jit.invalidate(thread, code, "a guard failed");
+            if code.is_valid() && !(site.is_hopeless && reason.cause == Cause::Uncommon) {
+                let key = (site.key, reason.cause);
+                *code.function().history.lock().failures.entry(key).or_default() += 1;
+                runtime.jit.invalidate(thread, code, "a guard failed");
+            }
         }
     }
 }
@@ -358,8 +372,8 @@ impl Jit {
 }
 
 impl CompiledFrame {
-    pub fn is_loop(&self) -> bool {
-        self.code.entry.is_some()
+    pub fn is_part(&self) -> bool {
+        self.code.part.is_some()
     }
 
     /// Innermost first.
@@ -387,10 +401,17 @@ impl CompiledFrame {
     fn read_snapshot(&self, index: usize, range: Range<usize>) -> Option<Vec<u64>> {
         let points = &self.code.installed().compiled.points;
         let mut frames = self.snapshot.parts.iter().filter_map(|(point, values)| {
-            let Point::Frame { words, .. } = &points[*point as usize] else { return None };
-            Some((words, values.iter()))
+            let Point::Frame { words, is_at_home, .. } = &points[*point as usize] else {
+                return None;
+            };
+            Some((words, *is_at_home, values.iter()))
         });
-        let ((set, mut values), mut words) = (frames.nth(index)?, vec![0; range.len()]);
+        let (set, is_at_home, mut values) = frames.nth(index)?;
+        let home = match is_at_home.then(|| values.next()).flatten() {
+            Some(&Word::Known(home)) => Some(home),
+            _ => None,
+        };
+        let mut words = unchanged(home, range.clone());
         for &(offset, known) in set {
             let word = match known {
                 Known::Word(word) => Word::Known(word),

@@ -8,23 +8,23 @@ mod queue;
 mod tier;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use lagotto_heap::{Mutator, Roots};
+use lagotto_ir::Signature;
 use lagotto_ir::machine::{Adapters, Hooks, Link, MachineCode, MachineFrame, Status};
-use lagotto_ir::{Cause, Signature};
 use lagotto_stage::{Callee, Label, Register, Template};
-use rustc_hash::FxHashSet;
 
 pub(crate) use self::code::Code;
 pub(crate) use self::deopt::{CompiledFrame, Held};
-pub(crate) use self::tier::Tier;
-use crate::Runtime;
+pub(crate) use self::tier::History;
+pub use self::tier::{Failures, Tier};
 pub use crate::function::Target;
 use crate::thread::Thread;
+use crate::{Final, Runtime};
 
 pub trait Compiler: Send + Sync {
-    /// An error is a bailout: the function stays in the interpreter.
-    fn compile(&self, task: &Task) -> Result<Compiled, String>;
+    fn compile(&self, task: &Task) -> Result<Compiled, Refusal>;
 
     /// Asked only after a compilation.
     fn adapters(&self, signature: Signature) -> Adapters;
@@ -34,34 +34,58 @@ pub trait Compiler: Send + Sync {
     unsafe fn frames(&self, link: &Link) -> Vec<MachineFrame>;
 }
 
+/// Why there is no code. Either way, the function's regions are compiled instead.
+#[derive(Debug)]
+pub enum Refusal {
+    /// It is large, and has regions.
+    Outlined,
+    Bailout(String),
+}
+
 /// One compilation. It runs as a mutator, which must poll while it reads the heap and must not
 /// keep a reference across a poll unless that is in `constants`.
 pub struct Task<'t> {
     pub runtime: &'t Runtime,
     pub mutator: &'t Mutator,
     pub function: &'t Target,
-    /// The loop to compile, if it is not the whole function.
-    pub entry: Option<LoopEntry>,
+    /// What to compile, if it is not the whole function.
+    pub part: Option<Part>,
+    pub tier: Tier,
     pub status: &'t Status,
     /// Everything on the heap that the code refers to.
     pub constants: &'t Roots,
-    /// The speculations that must not be tried again.
-    pub failures: &'t FxHashSet<(SiteKey, Cause)>,
+    pub failures: &'t Failures,
 }
 
-/// Where a running loop enters compiled code. That code takes the frame's address.
+/// A loop or a region, whose code is entered from the interpreter and takes the frame's address.
 #[derive(Clone, Copy)]
-pub struct LoopEntry {
+pub struct Part {
+    pub is_loop: bool,
+    /// The address of its count.
     pub(crate) counter: usize,
-    /// Takes the blocks, the frame and the label.
+    /// Takes the node, the frame and the label.
     pub body: Callee,
-    pub blocks: usize,
+    pub node: usize,
     pub at: Label,
+}
+
+impl Part {
+    /// What goes before the function's name in messages.
+    pub fn prefix(part: Option<Part>) -> &'static str {
+        part.map_or("", |it| if it.is_loop { "a loop in " } else { "a region in " })
+    }
+
+    fn count(&self) -> &Final<i32> {
+        // SAFETY: the count is in the tree of a function that is running, or that code keeps.
+        unsafe { &*(self.counter as *const Final<i32>) }
+    }
 }
 
 pub struct Compiled {
     pub machine: Box<dyn MachineCode>,
     pub signature: Signature,
+    /// The size of the graph before it was optimized.
+    pub nodes: usize,
     pub points: Vec<Point>,
     pub sites: Vec<Site>,
     /// The addresses of versions, and the values that they must keep.
@@ -73,8 +97,9 @@ pub struct Compiled {
 pub enum Point {
     /// The instruction before `position` is the call that an outer activation is in.
     Activation { template: Arc<Template>, position: usize, registers: Vec<(Register, Known)> },
-    /// The words that are not zero.
-    Frame { function: usize, words: Vec<(usize, Known)> },
+    /// The words that are not zero. If the frame `is_at_home` in memory, the first value is its
+    /// address, and the words are those that differ from what is there.
+    Frame { function: usize, is_at_home: bool, words: Vec<(usize, Known)> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -95,6 +120,8 @@ pub struct Site {
     pub function: usize,
     pub template: Arc<Template>,
     pub position: usize,
+    /// It keeps failing, yet its slow path cannot be compiled, so new code would be no better.
+    pub is_hopeless: bool,
 }
 
 /// What generated code calls back.
@@ -124,11 +151,17 @@ pub(crate) struct Jit {
     compiler: Option<Box<dyn Compiler>>,
     registry: parking_lot::Mutex<code::Registry>,
     queue: queue::Queue,
+    start: Instant,
 }
 
 impl Jit {
     pub fn new(compiler: Option<Box<dyn Compiler>>) -> Jit {
-        Jit { compiler, registry: Default::default(), queue: Default::default() }
+        Jit {
+            compiler,
+            registry: Default::default(),
+            queue: Default::default(),
+            start: Instant::now(),
+        }
     }
 
     fn compiler(&self) -> &dyn Compiler {

@@ -1,21 +1,20 @@
-//! Runs compilations, in the background or on the thread that asked.
+//! Runs compilations: in the background, hottest first, or on the thread that asked.
 //!
 //! A compiler thread never allocates. It leaves its result for a guest thread, which installs it
 //! at its next poll.
 
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use lagotto_heap::{Mutator, Roots};
-use lagotto_ir::Cause;
 use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
 
-use super::tier::State;
-use super::{Code, Compiled, Jit, LoopEntry, SiteKey, Target, Task};
+use super::{Code, Compiled, Jit, Refusal, Task, Tier};
+use crate::Runtime;
 use crate::thread::Thread;
-use crate::{Mode, Runtime};
 
 /// The partial evaluator recurses as deep as trees are.
 const COMPILER_STACK: usize = 256 << 20;
@@ -23,36 +22,54 @@ const COMPILER_STACK: usize = 256 << 20;
 const MAX_COMPILER_THREADS: usize = 4;
 const MAX_BAILOUT_REASONS: usize = 16;
 
+/// Time in the interpreter counts this many times over, since leaving it gains so much more.
+const INTERPRETED_HEAT: u64 = 8;
+
 #[derive(Default)]
 pub struct Queue {
     /// `None` if the system gave no threads.
     pool: OnceLock<Option<rayon::ThreadPool>>,
-    waiting: Mutex<Vec<Job>>,
-    finished: Mutex<Vec<(Job, Result<Compiled, String>)>>,
+    tickets: AtomicU64,
+    waiting: Mutex<BTreeMap<Ticket, Job>>,
+    finished: Mutex<Vec<(Job, Result<Compiled, Refusal>)>>,
+}
+
+/// A job's place in the queue; the greatest goes first. Of equally hot jobs that is the newest,
+/// because callers grow hot after their callees and inline them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Ticket {
+    /// How much the code has been missed since it was asked for.
+    heat: u64,
+    number: u64,
+    step: u64,
 }
 
 struct Job {
     code: Arc<Code>,
     constants: Roots,
-    failures: FxHashSet<(SiteKey, Cause)>,
 }
 
 impl Job {
-    fn run(&self, runtime: &Runtime, mutator: &Mutator) -> Result<Compiled, String> {
-        let Job { code, constants, failures } = self;
-        let (function, entry, status) = (code.function(), code.entry, &code.status);
-        let task = Task { runtime, mutator, function, entry, status, constants, failures };
+    fn run(&self, runtime: &Runtime, mutator: &Mutator) -> Result<Compiled, Refusal> {
+        let Job { code, constants } = self;
+        let (function, part, tier, status) = (code.function(), code.part, code.tier, &code.status);
+        let failures = &function.history.lock().failures.clone();
+        let task = Task { runtime, mutator, function, part, tier, status, constants, failures };
         let start = Instant::now();
         let compile = AssertUnwindSafe(|| runtime.jit.compiler().compile(&task));
         let result = mutator.with_stack(COMPILER_STACK, || catch_unwind(compile));
-        let result = result.unwrap_or_else(|_| Err("the compiler panicked".into()));
+        let result = result.unwrap_or(Err(Refusal::Bailout("the compiler panicked".into())));
         let seconds = start.elapsed().as_secs_f64();
         runtime.statistics.lock().compile_seconds += seconds;
-        if let Ok(Compiled { machine, .. }) = &result {
+        if let Ok(Compiled { machine, nodes, .. }) = &result {
             let (bytes, milliseconds) = (machine.addresses().len(), seconds * 1e3);
+            let size = format_args!("{nodes} nodes, {bytes} bytes");
             runtime.trace(
                 "compilation",
-                format_args!("compiled {code}: {bytes} bytes in {milliseconds:.2} ms"),
+                format_args!(
+                    "compiled {code} in tier {}: {size}, {milliseconds:.2} ms",
+                    tier as u8
+                ),
             );
         }
         result
@@ -60,6 +77,20 @@ impl Job {
 }
 
 impl Queue {
+    pub(super) fn ticket(&self, tier: Tier) -> Ticket {
+        let step = if tier == Tier::Quick { INTERPRETED_HEAT } else { 1 };
+        Ticket { heat: step, number: self.tickets.fetch_add(1, Relaxed), step }
+    }
+
+    /// Moves a job forward, if it has not been started.
+    pub(super) fn hurry(&self, ticket: &mut Ticket) {
+        let mut waiting = self.waiting.lock();
+        if let Some(job) = waiting.remove(ticket) {
+            ticket.heat += ticket.step;
+            waiting.insert(*ticket, job);
+        }
+    }
+
     fn pool(&self) -> Option<&rayon::ThreadPool> {
         let build = || {
             let spare_cores = std::thread::available_parallelism().map_or(1, |it| it.get() - 1);
@@ -70,10 +101,8 @@ impl Queue {
         self.pool.get_or_init(build).as_ref()
     }
 
-    /// Compiles the job that came last. Callers grow hot after their callees and inline them, so
-    /// that is the one which the guest is waiting for.
     fn work(runtime: &Runtime) {
-        let Some(job) = runtime.jit.queue.waiting.lock().pop() else { return };
+        let Some((_, job)) = runtime.jit.queue.waiting.lock().pop_last() else { return };
         let mutator = Box::new(Mutator::new(runtime.heap.clone()));
         let result = mutator.run(|| job.run(runtime, &mutator));
         runtime.jit.queue.finished.lock().push((job, result));
@@ -82,24 +111,17 @@ impl Queue {
 }
 
 impl Jit {
-    pub(super) fn submit(
-        &self,
-        thread: &Thread,
-        function: &Target,
-        entry: Option<LoopEntry>,
-        failures: FxHashSet<(SiteKey, Cause)>,
-    ) {
+    pub(super) fn submit(&self, thread: &Thread, ticket: Ticket, code: Code) {
         let (runtime, constants) = (&thread.runtime, Roots::new(&thread.runtime.heap));
-        constants.push(std::ptr::from_ref(function) as usize);
-        let job = Job { code: Arc::new(Code::new(function, entry)), constants, failures };
-        let in_background = runtime.options.mode == Mode::Mixed && !runtime.options.synchronous;
-        if in_background && let Some(pool) = self.queue.pool() {
-            self.queue.waiting.lock().push(job);
+        constants.push(std::ptr::from_ref(code.function()) as usize);
+        let job = Job { code: Arc::new(code), constants };
+        if runtime.options.compiles_in_background()
+            && let Some(pool) = self.queue.pool()
+        {
+            self.queue.waiting.lock().insert(ticket, job);
             // A dropped engine's jobs are dropped with it.
             let runtime = Arc::downgrade(runtime);
-            pool.spawn(move || {
-                runtime.upgrade().into_iter().for_each(|runtime| Queue::work(&runtime))
-            });
+            pool.spawn(move || runtime.upgrade().iter().for_each(|runtime| Queue::work(runtime)));
         } else {
             let result = job.run(runtime, &thread.mutator);
             self.finish(thread, job, result);
@@ -113,30 +135,34 @@ impl Jit {
         }
     }
 
-    fn finish(
-        &self,
-        thread: &Thread,
-        Job { code, constants, .. }: Job,
-        result: Result<Compiled, String>,
-    ) {
-        let mut statistics = thread.runtime.statistics.lock();
+    fn finish(&self, thread: &Thread, job: Job, result: Result<Compiled, Refusal>) {
+        let (runtime, Job { code, constants }) = (&thread.runtime, job);
+        let (function, part) = (code.function(), code.part);
         match result {
             Ok(compiled) => {
+                let mut statistics = runtime.statistics.lock();
                 statistics.compilations += 1;
-                statistics.osr_compilations += u64::from(code.entry.is_some());
+                statistics.quick_compilations += u64::from(code.tier == Tier::Quick);
+                statistics.osr_compilations += u64::from(part.is_some_and(|it| it.is_loop));
+                statistics.evaluated_nodes += compiled.nodes as u64;
                 drop(statistics);
                 self.install(thread, code, compiled, &constants);
             }
-            Err(reason) => {
-                thread
-                    .runtime
-                    .trace("compilation", format_args!("cannot compile {code}: {reason}"));
-                statistics.bailouts += 1;
-                if statistics.bailout_reasons.len() < MAX_BAILOUT_REASONS {
-                    statistics.bailout_reasons.push(format!("{code}: {reason}"));
+            Err(refusal) => {
+                if let Refusal::Bailout(reason) = refusal {
+                    runtime.trace("compilation", format_args!("cannot compile {code}: {reason}"));
+                    let mut statistics = runtime.statistics.lock();
+                    statistics.bailouts += 1;
+                    if statistics.bailout_reasons.len() < MAX_BAILOUT_REASONS {
+                        statistics.bailout_reasons.push(format!("{code}: {reason}"));
+                    }
+                } else {
+                    runtime.trace("compilation", format_args!("outlined the regions of {code}"));
                 }
-                code.function().tier.lock().slot(code.entry).state = State::Failed;
+                function.is_outlined.store(true, Relaxed);
+                function.history.lock().slot(part).failed = Some(code.tier);
             }
         }
+        function.history.lock().slot(part).ticket = None;
     }
 }

@@ -50,6 +50,9 @@ impl<V: GuestValue> Site<V> {
             Some((location, grown))
                 if kept.len() < MAX_ENTRIES && is_new(grown) && caches_are_enabled() =>
             {
+                if kept.iter().any(|it| it.shape != shape) {
+                    crate::report_polymorphism();
+                }
                 let last = Gc::new(Entry {
                     shape,
                     location,

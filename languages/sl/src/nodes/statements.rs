@@ -1,7 +1,8 @@
 //! Blocks, branches, loops and function bodies.
 
 use lagotto::{
-    Blocks, ConditionProfile, Frame, Label, Local, Loop, Root, Stage, Step, Thrown, staged,
+    Blocks, ConditionProfile, Frame, Label, Local, Loop, Piece, Region, Root, Stage, Step, Thrown,
+    staged,
 };
 
 use super::{Condition, Expression, Flow, Statement};
@@ -42,6 +43,29 @@ impl Root<Value> for Block<'_> {
             }
         }
         Ok(Value::Null)
+    }
+}
+
+/// Some of the statements of a long block.
+#[derive(Stage)]
+pub struct Outlined<'a> {
+    pub block: Block<'a>,
+    pub region: Region,
+}
+
+#[staged]
+impl Piece for Outlined<'_> {
+    type Output = Flow;
+
+    fn execute(&self, frame: Frame) -> Ending {
+        self.block.run(frame)
+    }
+}
+
+#[staged]
+impl Statement for Outlined<'_> {
+    fn run(&self, frame: Frame) -> Ending {
+        self.region.run(self, frame)
     }
 }
 

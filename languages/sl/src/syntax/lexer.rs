@@ -20,12 +20,13 @@ pub enum Token<'a> {
     Comment,
 }
 
-/// The tokens of `text` between their byte offsets, as the parser takes them.
+/// The tokens of `text` from `start` on, between their byte offsets, as the parser takes them.
 pub(super) fn tokens(
     text: &str,
+    start: usize,
 ) -> impl Iterator<Item = Result<(usize, Token<'_>, usize), SyntaxError>> {
     let mut lexer = Token::lexer(text);
-    lexer.bump(text.len() - without_byte_order_mark(text).len());
+    lexer.bump(start);
     lexer.spanned().filter_map(|(token, range)| match token {
         Ok(Token::Comment) => None,
         Ok(token) => Some(Ok((range.start, token, range.end))),

@@ -17,7 +17,16 @@ pub const MAX_DEPTH: usize = 5_000;
 
 /// Parses a program: one or more functions, in source order, duplicates included.
 pub fn parse<'a>(bump: &'a Bump, text: &'a str) -> Result<&'a [Function<'a>], SyntaxError> {
-    let parsed = grammar::ProgramParser::new().parse(bump, lexer::tokens(text));
+    parse_from(bump, text, text.len() - lexer::without_byte_order_mark(text).len())
+}
+
+/// Parses the functions that follow the first `start` bytes.
+pub fn parse_from<'a>(
+    bump: &'a Bump,
+    text: &'a str,
+    start: usize,
+) -> Result<&'a [Function<'a>], SyntaxError> {
+    let parsed = grammar::ProgramParser::new().parse(bump, lexer::tokens(text, start));
     parsed.map_err(|error| SyntaxError::from_parser(error, text))
 }
 

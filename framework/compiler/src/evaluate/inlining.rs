@@ -1,0 +1,148 @@
+//! Which callees are inlined.
+//!
+//! A callee is evaluated as a [`Fragment`] with the call's constants, which shows its real size.
+//! The more often the call runs, the larger the callee may be, until the budget is spent.
+
+use std::fmt;
+use std::rc::Rc;
+
+use lagotto_runtime::jit::{Target, Tier};
+use rustc_hash::FxHashMap;
+
+use super::fragment::Fragment;
+use super::{Evaluator, MAX_GRAPH_SIZE, Stop, Word};
+
+/// A callee of this size costs about what calling it does, so it is inlined beyond the budget.
+const TINY: usize = 40;
+
+const MAX_DEPTH: usize = 24;
+const MAX_QUICK_DEPTH: usize = 2;
+
+/// Calls whose frequencies lie within a factor of this share their fragments.
+const FREQUENCY_STEP: f32 = 4.0;
+const FREQUENCY_STEPS: i32 = 3;
+
+pub struct Inlining {
+    /// The functions being evaluated, each with the graph size at which it has become too large.
+    stack: Vec<(usize, usize)>,
+    /// Each fragment with the room that it had for callees of its own.
+    fragments: FxHashMap<Call, Vec<(Rc<Fragment>, usize)>>,
+    /// The allowances within which callees could not be evaluated, and why.
+    failures: FxHashMap<usize, (usize, Rc<str>)>,
+}
+
+/// What a fragment depends on.
+#[derive(PartialEq, Eq, Hash)]
+struct Call {
+    callee: usize,
+    constants: Vec<Option<Word>>,
+    frequency_step: i32,
+    recursion: usize,
+}
+
+impl Inlining {
+    pub fn new(root: &Target) -> Inlining {
+        let stack = vec![(std::ptr::from_ref(root) as usize, MAX_GRAPH_SIZE)];
+        Inlining { stack, fragments: FxHashMap::default(), failures: FxHashMap::default() }
+    }
+
+    pub fn is_in_callee(&self) -> bool {
+        self.stack.len() > 1
+    }
+
+    pub fn is_exceeded(&self, size: usize) -> bool {
+        self.stack.last().is_some_and(|&(_, limit)| size > limit)
+    }
+}
+
+impl Evaluator<'_> {
+    /// The callee's graph, if the call should be inlined.
+    pub(super) fn choose_fragment(
+        &mut self,
+        callee: &Target,
+        parameters: &[Word],
+        frequency: f32,
+        depth: u32,
+    ) -> Option<Rc<Fragment>> {
+        let outcome = self.fragment(callee, parameters, frequency, depth);
+        let (caller, limit) =
+            self.inlining.stack.last_mut().expect("a function is being evaluated");
+        // SAFETY: the function is among the compilation's constants.
+        let call =
+            format_args!("{} into {}", callee.name, unsafe { &*(*caller as *const Target) }.name);
+        let trace = |line: fmt::Arguments| self.task.runtime.trace("inlining", line);
+        match outcome {
+            Ok((fragment, is_new)) => {
+                let origin = if is_new { "" } else { ", cached" };
+                trace(format_args!("{call}: {} nodes{origin}", fragment.size));
+                // A function's allowance is for its own nodes.
+                *limit += fragment.size;
+                Some(fragment)
+            }
+            Err(reason) => {
+                trace(format_args!("not {call}: {reason}"));
+                None
+            }
+        }
+    }
+
+    /// Also says whether the fragment had to be evaluated.
+    fn fragment(
+        &mut self,
+        callee: &Target,
+        parameters: &[Word],
+        frequency: f32,
+        depth: u32,
+    ) -> Result<(Rc<Fragment>, bool), Rc<str>> {
+        let (options, stack) = (&self.task.runtime.options, &self.inlining.stack);
+        let (address, tunables) = (std::ptr::from_ref(callee) as usize, &options.tunables);
+        let (max_depth, max_recursion, budget) = match self.task.tier {
+            Tier::Quick => (MAX_QUICK_DEPTH, 0, 0),
+            Tier::Full => (MAX_DEPTH, tunables.inlining_recursion, tunables.inlining_budget),
+        };
+        let recursion = stack.iter().filter(|it| it.0 == address).count();
+        if options.disables("inlining") {
+            return Err("inlining is disabled".into());
+        } else if recursion > max_recursion as usize {
+            return Err("it is recursive".into());
+        } else if stack.len() > max_depth || self.size > MAX_GRAPH_SIZE / 4 {
+            return Err("the graph is too large".into());
+        }
+
+        let step = frequency.log(FREQUENCY_STEP).round() as i32;
+        let frequency_step = step.clamp(-FREQUENCY_STEPS, FREQUENCY_STEPS);
+        let frequency = FREQUENCY_STEP.powi(frequency_step);
+        let room = (budget as usize).saturating_sub(self.size).max(TINY);
+        let earned = tunables.inlining_callee_size as f32 * (2.0 * frequency).min(1.0);
+        let allowance = (earned as usize).clamp(TINY, room);
+        let constants = parameters.iter().map(|&it| it.constant().and(Some(it))).collect();
+        let call = Call { callee: address, constants, frequency_step, recursion };
+
+        let suits = |(fragment, had): &&(Rc<Fragment>, usize)| {
+            (fragment.size <= room || *had <= room) && 2 * had >= room
+        };
+        if let Some((known, _)) =
+            self.inlining.fragments.get(&call).into_iter().flatten().find(suits)
+        {
+            return Ok((known.clone(), false));
+        }
+        if let Some((_, reason)) =
+            self.inlining.failures.get(&address).filter(|it| it.0 >= allowance)
+        {
+            return Err(reason.clone());
+        }
+        self.inlining.stack.push((address, self.size + allowance));
+        let outcome = self.evaluate_fragment(callee, parameters, frequency, depth + 1);
+        self.inlining.stack.pop();
+        let reason: Rc<str> = match outcome.map(Rc::new) {
+            Ok(fragment) => {
+                self.inlining.fragments.entry(call).or_default().push((fragment.clone(), room));
+                return Ok((fragment, true));
+            }
+            Err(Stop::TooLarge) => format!("it has over {allowance} nodes").into(),
+            Err(Stop::NotConstant(reason) | Stop::Bailout(reason)) => reason.into(),
+        };
+        self.inlining.failures.insert(address, (allowance, reason.clone()));
+        Err(reason)
+    }
+}
