@@ -8,10 +8,9 @@
 use proc_macro2::{Span, TokenStream as Tokens};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{BinOp, Expr, Ident, Lifetime, Result, Stmt, UnOp};
+use syn::{Expr, Ident, Lifetime, Result, Stmt};
 
-use crate::function::twin_name;
-use crate::{refuse, sugar, support};
+use crate::{refuse, sugar};
 
 pub struct Forms {
     pub native: Tokens,
@@ -28,6 +27,9 @@ macro_rules! forms {
         Forms { native, witness, data }
     }};
 }
+
+mod call;
+mod operator;
 
 /// A loop or a labelled block.
 struct Exit {
@@ -74,14 +76,7 @@ pub fn optional(data: Option<&Tokens>) -> Tokens {
     data.map_or(quote!(None), |data| quote!(Some(&#data)))
 }
 
-pub fn refuse_cfg(attributes: &[syn::Attribute]) -> Result<()> {
-    match attributes.iter().find(|it| it.path().is_ident("cfg") || it.path().is_ident("cfg_attr")) {
-        Some(cfg) => refuse(cfg, "staged code cannot hold `#[cfg]`; write `if cfg!(..)`"),
-        None => Ok(()),
-    }
-}
-
-fn is_capitalized(name: &Ident) -> bool {
+pub fn is_capitalized(name: &Ident) -> bool {
     name.to_string().starts_with(char::is_uppercase)
 }
 
@@ -127,7 +122,7 @@ impl Translator {
     }
 
     pub fn expression(&mut self, expr: &Expr) -> Result<Forms> {
-        if let Some(plain) = sugar::rewrite(expr)? {
+        if let Some(plain) = sugar::rewrite(expr, &|it| self.is_item(it))? {
             return self.expression(&plain);
         }
         Ok(match expr {
@@ -163,10 +158,7 @@ impl Translator {
             }
             Expr::Unary(it) => self.unary(it)?,
             Expr::Binary(it) => self.binary(it)?,
-            Expr::Cast(syn::ExprCast { expr, ty, .. }) => {
-                let value = self.expression(expr)?;
-                self.typed(ty, forms!([value] [] { #value as #ty } quote!(#value)), "Cast")
-            }
+            Expr::Cast(it) => self.cast(it)?,
             Expr::Assign(it) => {
                 let (place, value) = (self.expression(&it.left)?, self.expression(&it.right)?);
                 forms!([place, value] [] { #place = #value } quote!(__E::Assign(&#place, &#value)))
@@ -254,8 +246,10 @@ impl Translator {
     }
 
     fn arm(&mut self, arm: &syn::Arm) -> Result<Forms> {
-        refuse_cfg(&arm.attrs)?;
-        let pattern = self.pattern(&arm.pat)?;
+        let pattern = match arm.guard {
+            Some(_) => self.guarded_pattern(&arm.pat)?,
+            None => self.pattern(&arm.pat)?,
+        };
         let keyword = arm.guard.as_ref().map(|(keyword, _)| keyword);
         let guard = self.maybe(arm.guard.as_ref().map(|(_, guard)| &**guard))?;
         let body = self.expression(&arm.body)?;
@@ -308,17 +302,8 @@ impl Translator {
                 return Ok(forms!([] [] { #item } quote!(__E::Unit)));
             }
             Stmt::Item(item) => return refuse(item, "move this item out of the staged function"),
-            Stmt::Expr(expr, end) => {
-                // Any kind of expression may have attributes, and they come first.
-                let attributes = |input: syn::parse::ParseStream| {
-                    let attributes = input.call(syn::Attribute::parse_outer)?;
-                    input.parse::<Tokens>().map(|_| attributes)
-                };
-                refuse_cfg(&syn::parse::Parser::parse2(attributes, expr.to_token_stream())?)?;
-                (self.expression(expr)?, end)
-            }
-            Stmt::Macro(syn::StmtMacro { attrs, mac, semi_token }) => {
-                refuse_cfg(attrs)?;
+            Stmt::Expr(expr, end) => (self.expression(expr)?, end),
+            Stmt::Macro(syn::StmtMacro { mac, semi_token, .. }) => {
                 (self.expression(&syn::parse_quote!(#mac))?, semi_token)
             }
         };
@@ -326,7 +311,6 @@ impl Translator {
     }
 
     fn declaration(&mut self, local: &syn::Local) -> Result<Forms> {
-        refuse_cfg(&local.attrs)?;
         let (pattern, ty) = match &local.pat {
             syn::Pat::Type(typed) => (&*typed.pat, Some(&typed.ty)),
             pattern => (pattern, None),
@@ -337,7 +321,8 @@ impl Translator {
             return Ok(forms!([pattern] [] { let #pattern #annotation; }
                 quote!(__E::Declare(&#pattern))));
         };
-        let mut value = self.expression(&init.expr)?;
+        let unsizing = ty.and_then(|ty| sugar::unsizing(&init.expr, ty));
+        let mut value = self.expression(unsizing.as_ref().unwrap_or(&init.expr))?;
         if let Some(ty) = ty {
             let (slot, site) = self.slot("type_site", ty);
             let Forms { witness, data, .. } = value;
@@ -380,72 +365,17 @@ impl Translator {
                     data: quote!(__E::Local(#number)),
                 }
             }
-            None => self.constant(path),
+            None => {
+                // A template reads the item once, so rustc is to refuse a `static mut`.
+                let once = self.constant(&quote_spanned!(near(path)=> const { #path }));
+                Forms { native: quote!(#path), ..once }
+            }
         }
-    }
-
-    fn unary(&mut self, unary: &syn::ExprUnary) -> Result<Forms> {
-        if let (UnOp::Neg(_), Expr::Lit(_)) = (unary.op, &*unary.expr) {
-            return Ok(self.constant(unary));
-        }
-        let (p, value) = (support(), self.expression(&unary.expr)?);
-        Ok(match unary.op {
-            UnOp::Neg(_) => {
-                forms!([value] [] { #p::ops::neg(#value) } quote!(__E::Negate(&#value)))
-            }
-            UnOp::Not(_) => forms!([value] [] { #p::ops::not(#value) } quote!(__E::Not(&#value))),
-            _ => forms!([value] [] { *#value } quote!(__E::Deref(&#value))),
-        })
-    }
-
-    fn binary(&mut self, binary: &syn::ExprBinary) -> Result<Forms> {
-        let (left, right) = (self.expression(&binary.left)?, self.expression(&binary.right)?);
-        let (name, assigns) = match binary.op {
-            BinOp::And(_) => {
-                return Ok(
-                    forms!([left, right] [] { #left && #right } quote!(__E::And(&#left, &#right))),
-                );
-            }
-            BinOp::Or(_) => {
-                return Ok(
-                    forms!([left, right] [] { #left || #right } quote!(__E::Or(&#left, &#right))),
-                );
-            }
-            op => operator_name(op),
-        };
-        // The author's own span, so that a panic names the author's line.
-        let span = binary.op.span();
-        let (operator, fail) = (format_ident!("{name}"), failure(span));
-        let function = Ident::new(&name.to_lowercase(), span);
-        let operand = Ident::new("operand", Span::mixed_site());
-        let apply = |left: &Tokens, right: &Tokens| {
-            let (path, in_parentheses) =
-                (quote_spanned!(span=> ::lagotto::__private::ops), quote!((#left)));
-            if assigns {
-                let value = quote!(#path::Operand::value(#operand));
-                let result = quote_spanned!(span=> #path::#function(*__place, #value));
-                let place = Ident::new("__place", span);
-                quote!(({ let #operand = #right; let #place = &mut #in_parentheses; *#place = #result; }))
-            } else if matches!(name, "Eq" | "Ne") {
-                let (left, right) = (quote!(&(#left)), quote!(&(#right)));
-                quote_spanned!(span=> #path::#function(#left, #right))
-            } else {
-                quote_spanned!(span=> #path::#function(#left, #right))
-            }
-        };
-        let kind = if assigns { quote!(Update) } else { quote!(Binary) };
-        let (a, b) = (&left.data, &right.data);
-        Ok(Forms {
-            native: apply(&left.native, &right.native),
-            witness: apply(&left.witness, &right.witness),
-            data: quote!(__E::#kind(__Operator::#operator, &#a, &#b, #fail)),
-        })
     }
 
     fn struct_literal(&mut self, literal: &syn::ExprStruct) -> Result<Forms> {
         let mut fields = Vec::new();
-        for syn::FieldValue { attrs, member, expr, .. } in &literal.fields {
-            refuse_cfg(attrs)?;
+        for syn::FieldValue { member, expr, .. } in &literal.fields {
             let (value, name) = (self.expression(expr)?, member.to_token_stream().to_string());
             fields.push(forms!([value] [] { #member: #value } quote!((#name, #value))));
         }
@@ -456,162 +386,4 @@ impl Translator {
             quote!(__Literal { name: #name, fields: &[#(#fields),*], rest: #rest }));
         Ok(self.typed(path, value, "Struct"))
     }
-
-    fn call(&mut self, call: &syn::ExprCall) -> Result<Forms> {
-        let mut callee = &*call.func;
-        while let Expr::Group(group) = callee {
-            callee = &group.expr;
-        }
-        let Expr::Path(path) = callee else {
-            return refuse(callee, "staged code can only call a function by its name");
-        };
-        let (span, line) = (near(call), line(call));
-        let arguments = self.list(&call.args)?;
-        if let Some(local) = path.path.get_ident().and_then(|name| self.local(name)) {
-            return Ok(forms!([] [arguments] { #path(#(#arguments),*) }
-                quote!(__E::CallClosure(#local, &[#(#arguments),*]))));
-        }
-        let Forms { native, witness, data } =
-            forms!([] [arguments] { #(#arguments),* } quote!(&[#(#arguments),*]));
-        if path.path.segments.last().is_some_and(|it| is_capitalized(&it.ident)) {
-            let (slot, site) = self.slot("constructor_site", path);
-            return Ok(Forms {
-                native: quote_spanned!(span=> #path(#native)),
-                witness: quote_spanned!(span=> #slot.constructed(#slot.constructor(#path)(#witness))),
-                data: quote!(__E::Construct(#site, #data)),
-            });
-        }
-        let twin = twin_path(path);
-        let (slot, site) = self.slot("callee_site", path);
-        Ok(Forms {
-            native: quote_spanned!(span=> #twin(#native).0),
-            witness: quote_spanned!(span=> #slot.function(#twin(#witness))),
-            data: quote!(__E::Call(#site, #data, #line)),
-        })
-    }
-
-    fn method_call(&mut self, call: &syn::ExprMethodCall) -> Result<Forms> {
-        let receiver = self.expression(&call.receiver)?;
-        let arguments = self.list(&call.args)?;
-        let (twin, turbofish) = (twin_name(&call.method), &call.turbofish);
-        let (span, line) = (near(&call.method), line(&call.method));
-        let (slot, site) = self.slot("callee_site", span);
-        let Forms { native, witness, data } =
-            forms!([] [arguments] { #(#arguments),* } quote!(#(#arguments),*));
-        let Forms { native: this, witness: seen, data: first } = receiver;
-        Ok(Forms {
-            native: quote_spanned!(span=> #this.#twin #turbofish(#native).0),
-            witness: quote_spanned!(span=>
-                #slot.method((*#slot.receiver(&#seen)).#twin #turbofish(#witness))),
-            data: quote!(__E::Call(#site, &[#first, #data], #line)),
-        })
-    }
-
-    fn closure(&mut self, closure: &syn::ExprClosure) -> Result<Forms> {
-        if let Some(keyword) = closure.capture {
-            return refuse(keyword, "a staged closure is inlined where it is written; drop `move`");
-        }
-        let outer_exits = std::mem::take(&mut self.exits);
-        let (parameters, body) = self.scoped(|this| {
-            let parameters = closure.inputs.iter().map(|it| this.pattern(it));
-            Ok::<_, syn::Error>((
-                parameters.collect::<Result<Vec<_>>>()?,
-                this.expression(&closure.body)?,
-            ))
-        })?;
-        self.exits = outer_exits;
-        let (output, witness) = (&closure.output, &body.witness);
-        // Code after an endless loop is type-checked but not borrow-checked.
-        let body = Forms { witness: quote!(loop {}; #witness), ..body };
-        Ok(forms!([body] [parameters] { |#(#parameters),*| #output { #body } }
-            quote!(__E::Closure(&[#(#parameters),*], &#body))))
-    }
-
-    fn question_mark(&mut self, it: &syn::ExprTry) -> Result<Forms> {
-        let Forms { native, witness, data } = self.expression(&it.expr)?;
-        let (mark, span) = (it.question_token, near(it.question_token));
-        let (slot, site) = self.slot("residual_site", span);
-        Ok(Forms {
-            native: quote!(#native #mark),
-            witness: quote_spanned!(span=> (match ::lagotto::__private::Try::branch(#witness) {
-                ::core::result::Result::Ok(value) => value,
-                ::core::result::Result::Err(residual) => return #slot.residual(residual),
-            })),
-            data: quote!(__E::Try(#site, &#data)),
-        })
-    }
-
-    /// The macros that are left when [`sugar`] has rewritten the rest.
-    fn builtin_macro(&mut self, mac: &syn::Macro) -> Result<Forms> {
-        let (p, tokens) = (support(), &mac.tokens);
-        match sugar::macro_name(mac).as_str() {
-            "cfg" => Ok(self.constant(mac)),
-            "__impossible" => Ok(forms!([] [] { ::core::unreachable!() } quote!(__E::Unreachable))),
-            "outside" => {
-                let names = sugar::mentioned(tokens, self.scope.iter().map(|(name, _)| name));
-                let captures = names.iter().map(|name| self.path(&syn::parse_quote!(#name)));
-                let (seen, data): (Vec<_>, Vec<_>) =
-                    captures.map(|it| (it.witness, it.data)).unzip();
-                let list = seen.iter().rfold(quote!(()), |rest, name| quote!((#name, #rest)));
-                let (slot, site) = self.slot("outside_site", mac);
-                let (inside, line) = (sugar::without_self(tokens.clone()), line(mac));
-                Ok(Forms {
-                    native: quote!(#p::outside(move || { #tokens })),
-                    witness: quote!(#slot.outside(#list, |#list| { #inside })),
-                    data: quote!(__E::Outside(#site, &[#(#data),*], #line)),
-                })
-            }
-            name => {
-                refuse(mac, format!("staged code cannot hold `{name}!`; wrap it in `outside!(..)`"))
-            }
-        }
-    }
-}
-
-/// The operator's name in the data, and whether it assigns.
-fn operator_name(op: BinOp) -> (&'static str, bool) {
-    let text = op.to_token_stream().to_string();
-    let is_comparison = matches!(text.as_str(), "==" | "!=" | "<=" | ">=");
-    let plain = if is_comparison { &text } else { text.trim_end_matches('=') };
-    let name = match plain {
-        "+" => "Add",
-        "-" => "Sub",
-        "*" => "Mul",
-        "/" => "Div",
-        "%" => "Rem",
-        "&" => "And",
-        "|" => "Or",
-        "^" => "Xor",
-        "<<" => "Shl",
-        ">>" => "Shr",
-        "==" => "Eq",
-        "!=" => "Ne",
-        "<" => "Lt",
-        "<=" => "Le",
-        ">" => "Gt",
-        _ => "Ge",
-    };
-    (name, plain != text)
-}
-
-/// A method's twin stands beside it. A free function's is in a type of the function's name, so
-/// that one `use` imports both.
-fn twin_path(path: &syn::ExprPath) -> Tokens {
-    const PRIMITIVES: &str = "bool char f32 f64 i8 i16 i32 i64 isize u8 u16 u32 u64 usize";
-    let mut twin = path.clone();
-    let mut segments = twin.path.segments.iter_mut().rev();
-    let (last, owner) = (segments.next().expect("a path has a segment"), segments.next());
-    let owner = owner.map(|it| &it.ident);
-    if owner.is_some_and(|it| it == "ptr") && last.ident == "eq" {
-        let name = twin_name(&format_ident!("call"));
-        return quote!(::lagotto::__private::ptr::eq::#name);
-    }
-    let is_type = |name| is_capitalized(name) || PRIMITIVES.split(' ').any(|it| name == it);
-    if path.qself.is_some() || owner.is_some_and(is_type) {
-        last.ident = twin_name(&last.ident);
-        return quote!(#twin);
-    }
-    let (name, turbofish) =
-        (twin_name(&format_ident!("call")), std::mem::take(&mut last.arguments));
-    quote!(#twin::#name #turbofish)
 }

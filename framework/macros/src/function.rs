@@ -6,6 +6,7 @@
 
 use proc_macro2::{Span, TokenStream as Tokens};
 use quote::{format_ident, quote, quote_spanned};
+use syn::visit::Visit;
 use syn::{Attribute, Block, FnArg, GenericParam, Ident, Result, Signature, Type, parse_quote};
 
 use crate::body::{Translator, near, slot_name, witness_self};
@@ -82,12 +83,12 @@ pub fn require_stage(generics: &mut syn::Generics) {
 
 /// The type and const parameters, as arguments.
 pub fn generic_arguments(generics: &syn::Generics) -> Vec<&Ident> {
-    let name = |parameter| match parameter {
-        &GenericParam::Type(ref it) => Some(&it.ident),
+    let names = generics.params.iter().filter_map(|parameter| match parameter {
+        GenericParam::Type(it) => Some(&it.ident),
         GenericParam::Const(it) => Some(&it.ident),
         GenericParam::Lifetime(_) => None,
-    };
-    generics.params.iter().filter_map(name).collect()
+    });
+    names.collect()
 }
 
 /// One type that holds all the type and const parameters.
@@ -195,6 +196,41 @@ pub fn description(
     })
 }
 
+/// A macro cannot tell whether a `#[cfg]` holds, and so what the data should say.
+fn refuse_cfg(signature: &Signature, block: &Block) -> Result<()> {
+    struct Search<'a>(Option<&'a Attribute>);
+    impl<'a> Visit<'a> for Search<'a> {
+        fn visit_attribute(&mut self, attribute: &'a Attribute) {
+            if attribute.path().is_ident("cfg") || attribute.path().is_ident("cfg_attr") {
+                self.0.get_or_insert(attribute);
+            }
+        }
+    }
+    let mut search = Search(None);
+    search.visit_signature(signature);
+    search.visit_block(block);
+    match search.0 {
+        Some(cfg) => refuse(cfg, "staged code cannot hold `#[cfg]`; write `if cfg!(..)`"),
+        None => Ok(()),
+    }
+}
+
+/// Compiled code takes what a reference leads to as constant. Lowering finds the `&mut` that a
+/// type's name hides.
+fn refuse_mutable_result(signature: &Signature) -> Result<()> {
+    struct Search<'a>(Option<&'a syn::TypeReference>);
+    impl<'a> Visit<'a> for Search<'a> {
+        fn visit_type_reference(&mut self, reference: &'a syn::TypeReference) {
+            self.0 = self.0.or(reference.mutability.and(Some(reference)));
+        }
+    }
+    let mut search = Search(None);
+    search.visit_return_type(&signature.output);
+    search.0.map_or(Ok(()), |it| {
+        refuse(it, "a boundary cannot return a `&mut`; use a `Cell` or a `Field`")
+    })
+}
+
 /// Makes `block` the function's native body, and returns its `Body`.
 pub fn stage(role: &Role, signature: &Signature, block: &mut Block) -> Result<Tokens> {
     let p = support();
@@ -202,10 +238,14 @@ pub fn stage(role: &Role, signature: &Signature, block: &mut Block) -> Result<To
         return refuse(keyword, "staged code cannot call an async function");
     }
     match role {
-        Role::Boundary(effects) => return Ok(quote!(#p::Body::Boundary(#p::Effects::#effects))),
+        Role::Boundary(effects) => {
+            refuse_mutable_result(signature)?;
+            return Ok(quote!(#p::Body::Boundary(#p::Effects::#effects)));
+        }
         Role::Intrinsic(kind) => return Ok(quote!(#p::Body::Intrinsic(#p::Intrinsic::#kind))),
         Role::Staged => {}
     }
+    refuse_cfg(signature, block)?;
     let mut translator = Translator::default();
     let (mut declarations, mut patterns) = (Vec::new(), Vec::new());
     for parameter in &signature.inputs {

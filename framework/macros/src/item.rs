@@ -267,7 +267,8 @@ fn trait_definition(mut definition: syn::ItemTrait, role: &Role) -> Result<Token
         let own = generic_arguments(&signature.generics);
         let describe =
             quote!(fn callee() -> #p::Callee { <#this as #the_trait>::#describer::<#(#own),*> });
-        let object_generics = all.clone();
+        let mut object_generics = all.clone();
+        object_generics.params.push(parse_quote!(#this: #the_trait + #p::Stage + ?Sized));
         all.params.push(parse_quote!(#this: #the_trait + #p::Stage));
         all.where_clause =
             Some(with_self_as(&all.where_clause, &this).unwrap_or(parse_quote!(where)));
@@ -280,19 +281,16 @@ fn trait_definition(mut definition: syn::ItemTrait, role: &Role) -> Result<Token
             table.push(quote!(#hash => <Self as #the_trait>::#describer,));
             outside.push(quote!(#hidden impl #parameters #p::MethodOf<#this> for #marker #bounds { #describe }));
             let (parameters, _, bounds) = object_generics.split_for_impl();
-            let object = quote!(dyn #the_trait + '_);
             let body = quote!(#p::Body::Virtual(|words| unsafe {
                 <Self as #the_trait>::__impl_needs_staged_attribute(<&Self as #p::Stage>::read(words), #hash)
             }));
             let described = description(signature, &public, &self_name(), &path, &body);
-            outside.push(quote! {
-                #hidden impl #parameters #p::Defines<#hash, #marker> for #object #bounds {
+            let described: Tokens = with_self_as(&described, &this)?;
+            outside.push(
+                quote!(#hidden impl #parameters #p::VirtualOn<#this> for #marker #bounds {
                     fn describe() -> #p::Function { #described }
-                }
-                #hidden impl #parameters #p::MethodOf<#object> for #marker #bounds {
-                    fn callee() -> #p::Callee { <#object as #p::Defines<#hash, Self>>::describe }
-                }
-            });
+                }),
+            );
         } else {
             let twin =
                 twin(signature, &public, &path, &quote!(#p::OnType<#marker<#hash, #key>, Self>));
@@ -307,6 +305,8 @@ fn trait_definition(mut definition: syn::ItemTrait, role: &Role) -> Result<Token
     definition.items.extend(added.into_iter().map(TraitItem::Verbatim));
     if objects {
         let (parameters, _, bounds) = generics.split_for_impl();
+        outside
+            .push(quote!(#hidden impl #parameters #p::Object for dyn #the_trait + '_ #bounds {}));
         outside.push(quote!(#hidden unsafe impl #parameters #p::Stage for dyn #the_trait + '_ #bounds {
             const SHAPE: #p::Shape = #p::Shape::Opaque;
             const WORDS: usize = 0;

@@ -1,13 +1,20 @@
-//! Lagotto's attributes and derives. Use them through the `lagotto` crate, which documents the
-//! staged subset.
+//! Lagotto's attributes and derives. Use them through the `lagotto` crate; `docs/staged-rust.md`
+//! describes the staged subset.
 
 mod body;
 mod derive;
 mod function;
 mod item;
 mod pattern;
+#[cfg(doctest)]
+mod refusals;
 mod specialize;
 mod sugar;
+
+/// The reference's examples run as doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/staged-rust.md")]
+mod reference {}
 
 use proc_macro::TokenStream;
 use proc_macro2::TokenStream as Tokens;
@@ -32,8 +39,9 @@ pub fn staged(arguments: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// - `#[boundary]` may do anything.
 /// - `#[boundary(leaf)]` runs no guest code, looks at no frames and invalidates no assumption.
-/// - `#[boundary(pure)]` also throws nothing, changes nothing and reads only immutable data, so a call may be
-///   repeated, shared or dropped. It may allocate objects whose identity does not matter.
+/// - `#[boundary(pure)]` also throws nothing, changes nothing and reads only immutable data, so a
+///   call may be repeated, shared or dropped. It may allocate objects whose identity does not
+///   matter.
 #[proc_macro_attribute]
 pub fn boundary(arguments: TokenStream, item: TokenStream) -> TokenStream {
     finish(Role::boundary(arguments.into()).and_then(|role| item::expand(syn::parse(item)?, &role)))

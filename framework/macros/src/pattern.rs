@@ -6,10 +6,11 @@
 
 use proc_macro2::TokenStream as Tokens;
 use quote::{ToTokens, quote};
+use syn::visit::Visit;
 use syn::visit_mut::VisitMut;
 use syn::{Expr, Ident, Lit, Pat, Result};
 
-use crate::body::{Forms, Translator, optional, refuse_cfg};
+use crate::body::{Forms, Translator, optional};
 use crate::refuse;
 
 pub fn is_binding(name: &syn::PatIdent) -> bool {
@@ -32,10 +33,69 @@ impl VisitMut for MarkBindings {
     }
 }
 
+fn binds(pattern: &Pat) -> bool {
+    struct Search(bool);
+    impl Visit<'_> for Search {
+        fn visit_pat_ident(&mut self, name: &syn::PatIdent) {
+            self.0 |= is_binding(name);
+        }
+    }
+    let mut search = Search(false);
+    search.visit_pat(pattern);
+    search.0
+}
+
+/// The pattern with each choice of the alternatives that bind variables, in the order of trial.
+fn ways_to_bind(pattern: Pat) -> Vec<Pat> {
+    /// Replaces the first such or-pattern by one of its cases, and counts them.
+    struct Choose {
+        case: usize,
+        cases: usize,
+    }
+    impl VisitMut for Choose {
+        fn visit_pat_mut(&mut self, pattern: &mut Pat) {
+            match &*pattern {
+                _ if self.cases > 0 => {}
+                Pat::Or(or) if binds(pattern) => {
+                    self.cases = or.cases.len();
+                    *pattern = or.cases[self.case].clone();
+                }
+                _ => syn::visit_mut::visit_pat_mut(self, pattern),
+            }
+        }
+    }
+    let choose = |case| {
+        let (mut chosen, mut choice) = (pattern.clone(), Choose { case, cases: 0 });
+        choice.visit_pat_mut(&mut chosen);
+        (chosen, choice.cases)
+    };
+    match choose(0).1 {
+        0 => vec![pattern],
+        cases => (0..cases).flat_map(|case| ways_to_bind(choose(case).0)).collect(),
+    }
+}
+
 impl Translator {
     /// Also brings the pattern's variables into scope.
     pub fn pattern(&mut self, pattern: &Pat) -> Result<Forms> {
-        let data = self.pattern_data(pattern, self.scope.len(), false)?;
+        self.pattern_as(pattern, pattern)
+    }
+
+    /// A guard is tried for each way in which the variables can be bound, so in the data those
+    /// ways are the alternatives of one or-pattern.
+    pub fn guarded_pattern(&mut self, pattern: &Pat) -> Result<Forms> {
+        match &ways_to_bind(pattern.clone())[..] {
+            [_] => self.pattern(pattern),
+            ways => {
+                let cases = ways.iter().cloned().collect();
+                let spread = syn::PatOr { attrs: Vec::new(), leading_vert: None, cases };
+                self.pattern_as(pattern, &Pat::Or(spread))
+            }
+        }
+    }
+
+    fn pattern_as(&mut self, pattern: &Pat, for_data: &Pat) -> Result<Forms> {
+        let data = self.pattern_data(for_data, self.scope.len(), false)?;
         let mut marked = pattern.clone();
         MarkBindings.visit_pat_mut(&mut marked);
         Ok(Forms { native: quote!(#pattern), witness: quote!(#marked), data })
@@ -97,7 +157,6 @@ impl Translator {
             Pat::Struct(it) => {
                 let mut fields = Vec::new();
                 for field in &it.fields {
-                    refuse_cfg(&field.attrs)?;
                     let (name, data) =
                         (field.member.to_token_stream().to_string(), inner(&field.pat)?);
                     fields.push(quote!((#name, #data)));

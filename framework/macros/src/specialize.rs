@@ -246,6 +246,12 @@ fn check(cases: &[Case], operation: &Operation) -> Result<()> {
         if case.is_fallback && index + 1 != cases.len() {
             return refuse(case.name(), "the fallback comes last");
         }
+        let is_conditional = !case.guards.is_empty()
+            || !case.cached.is_empty()
+            || case.operands.iter().any(|it| !is_plain(&it.pat));
+        if case.is_fallback && is_conditional {
+            return refuse(case.name(), "the fallback takes no pattern, guard or cached value");
+        }
         if let Some(name) =
             case.replaces.iter().find(|name| !cases[..index].iter().any(|it| it.name() == *name))
         {

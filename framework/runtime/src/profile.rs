@@ -140,7 +140,8 @@ impl<'a, T: Stage + ?Sized> Child<'a, T> {
 impl<'a, T: ?Sized> Child<'a, T> {
     #[inline(always)]
     pub fn get(&self) -> &'a T {
-        self.node.get()
+        let &node = self.node.get();
+        node
     }
 }
 

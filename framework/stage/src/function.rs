@@ -46,6 +46,8 @@ pub enum Intrinsic {
     Reinterpret,
     /// Has no parameters and always gives the same word, so it is called while lowering.
     Evaluate,
+    /// Of a slice, which may be an array in registers.
+    Length,
     InCompiledCode,
     IsConstant,
     Deoptimize,

@@ -5,7 +5,7 @@
 use smallvec::SmallVec;
 
 use crate::intrinsics::words_at;
-use crate::{Instruction, Operand, Template};
+use crate::{Fault, Instruction, Operand, Template};
 
 /// Calls with more words than this are rare enough to spill from the stack.
 type Words = SmallVec<[u64; 32]>;
@@ -60,7 +60,15 @@ impl Template {
                     continue;
                 }
                 Instruction::Return(values) => return values.iter().map(get).collect(),
-                Instruction::Fail { message, fail } => fail(message),
+                Instruction::Fail { fault: Fault::Arithmetic(message), fail } => {
+                    fail(format_args!("{message}"))
+                }
+                Instruction::Fail { fault: Fault::Bounds { index, length }, fail } => {
+                    let (index, length) = (get(index), get(length));
+                    fail(format_args!(
+                        "index out of bounds: the len is {length} but the index is {index}"
+                    ))
+                }
                 Instruction::Unreachable => unreachable!("in `{}`", self.function),
             };
             let count = outputs.len();

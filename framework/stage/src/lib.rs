@@ -12,6 +12,7 @@ mod interpret;
 pub mod intrinsics;
 mod library;
 mod liveness;
+mod loan;
 mod lower;
 pub mod models;
 pub mod ops;
@@ -26,7 +27,7 @@ pub use intrinsics::{Label, deoptimize, in_compiled_code, is_constant, merge_poi
 pub use library::{Library, StageError};
 pub use ops::StageEq;
 pub use std_types::Opaque;
-pub use template::{Instruction, Operand, Register, Split, Template};
+pub use template::{Fault, Instruction, Operand, Register, Split, Template};
 pub use types::{Memory, Piece, Shape, Stage, Tracer, Ty, Type, type_of};
 
 /// What the macros' output refers to.
@@ -51,7 +52,7 @@ pub mod __private {
 
 /// Runs plain Rust in the middle of staged code, as a `#[boundary]` function would.
 ///
-/// The variables it mentions are passed by value.
+/// The variables it mentions are passed by value, so it cannot assign them.
 #[macro_export]
 macro_rules! outside {
     ($($code:tt)*) => {{ $($code)* }};

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::loan::Loans;
 use crate::{Body, Callee, Function, Intrinsic, Template, lower};
 
 /// Staged code that passed rustc but has no template.
@@ -21,6 +22,8 @@ pub struct Library {
     functions: FxHashMap<usize, Arc<Function>>,
     /// `None` while it is being lowered.
     templates: FxHashMap<usize, Option<Result<Arc<Template>, StageError>>>,
+    /// Templates hold their addresses.
+    pub(crate) loans: Vec<Arc<Loans>>,
 }
 
 impl Library {

@@ -90,8 +90,8 @@ macro_rules! pointers {
 }
 
 pointers! {
-    &T: Shape::Reference(type_of::<T>);
-    &mut T: Shape::Reference(type_of::<T>);
+    &T: Shape::Reference { target: type_of::<T>, mutable: false };
+    &mut T: Shape::Reference { target: type_of::<T>, mutable: true };
     *const T: Shape::Pointer { target: type_of::<T>, nullable: true };
     *mut T: Shape::Pointer { target: type_of::<T>, nullable: true };
 }

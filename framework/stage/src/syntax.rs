@@ -46,7 +46,7 @@ impl Constant {
 }
 
 /// Panics with a message, at the line of the operation that failed.
-pub type Failure = fn(&'static str) -> !;
+pub type Failure = fn(std::fmt::Arguments) -> !;
 
 type Child = &'static Expr;
 type SiteIndex = usize;
@@ -64,6 +64,8 @@ pub enum Expr {
     Not(Child),
     Binary(Operator, Child, Child, Failure),
     Cast(SiteIndex, Child),
+    /// `as &dyn Trait`; the site is a function that does it.
+    Unsize(SiteIndex, Child),
     /// The initializer of a variable whose type is written out.
     Coerce(SiteIndex, Child),
     Assign(Child, Child),
@@ -73,8 +75,9 @@ pub enum Expr {
     Repeat(SiteIndex, Child),
     Construct(SiteIndex, &'static [Expr]),
     Struct(SiteIndex, &'static Literal),
-    /// A method's receiver is its first argument, as written.
     Call(SiteIndex, &'static [Expr], Line),
+    /// The receiver is the first argument, as written.
+    Method(SiteIndex, &'static [Expr], Line),
     Closure(&'static [Pattern], Child),
     CallClosure(usize, &'static [Expr]),
     /// `outside!`, with the variables it mentions.

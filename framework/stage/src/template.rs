@@ -87,10 +87,17 @@ pub enum Instruction {
     },
     Return(Box<[Operand]>),
     Fail {
-        message: &'static str,
+        fault: Fault,
         fail: Failure,
     },
     Unreachable,
+}
+
+/// Why an operation panics.
+#[derive(Clone, Copy)]
+pub enum Fault {
+    Arithmetic(&'static str),
+    Bounds { index: Operand, length: Operand },
 }
 
 /// Whether paths that hold different constants in a register stay apart.
@@ -150,6 +157,7 @@ impl Instruction {
             }
             Self::Return(ref values) => values.to_vec(),
             Self::Loop { trips, ref keys, .. } => keys.iter().copied().chain(trips).collect(),
+            Self::Fail { fault: Fault::Bounds { index, length }, .. } => vec![index, length],
             Self::Jump(_) | Self::Fail { .. } | Self::Unreachable => Vec::new(),
         }
     }

@@ -118,7 +118,10 @@ pub enum Shape {
     Enum(Enum),
     Array(TypeRef, usize),
     Slice(TypeRef),
-    Reference(TypeRef),
+    Reference {
+        target: TypeRef,
+        mutable: bool,
+    },
     /// A pointer other than a reference, which leads to its target with no call.
     Pointer {
         target: TypeRef,
@@ -168,17 +171,28 @@ pub struct Memory {
     pub size: Option<usize>,
     /// From an address to the value there.
     pub load: unsafe fn(*mut u64),
+    /// Makes the value of some words on the stack, lends its address, and writes it back.
+    pub lend: unsafe fn(*mut u64, &mut dyn FnMut(u64)),
 }
 
 impl Memory {
-    pub const UNSIZED: Memory =
-        Memory { size: None, load: |_| unreachable!("the type has no size") };
+    pub const UNSIZED: Memory = Memory {
+        size: None,
+        load: |_| unreachable!("the type has no size"),
+        lend: |_, _| unreachable!("the type has no size"),
+    };
 
     pub const fn of<T: Stage>() -> Memory {
-        // SAFETY: the caller of `load` passes the address of a `T`, and room for its words.
         Memory {
             size: Some(size_of::<T>()),
+            // SAFETY: the caller passes the address of a `T`, and room for its words.
             load: |words| unsafe { (*(*words as *const T)).write(words) },
+            // SAFETY: the caller passes the words of a `T`.
+            lend: |words, borrower| unsafe {
+                let mut value = std::mem::ManuallyDrop::new(T::read(words));
+                borrower(&raw mut value as u64);
+                T::write(&value, words);
+            },
         }
     }
 }
@@ -198,6 +212,8 @@ pub enum Piece {
 pub struct Ty {
     base: &'static Type,
     references: u8,
+    /// Whether one of the references is `&mut`, as far as is described. Equality ignores it.
+    is_mutable: bool,
 }
 
 impl Ty {
@@ -207,8 +223,11 @@ impl Ty {
 
     pub fn new(ty: TypeRef) -> Ty {
         match ty().shape {
-            Shape::Reference(target) => Ty::new(target).reference(),
-            _ => Ty { base: ty(), references: 0 },
+            Shape::Reference { target, mutable } => {
+                let shared = Ty::new(target).reference();
+                Ty { is_mutable: shared.is_mutable || mutable, ..shared }
+            }
+            _ => Ty { base: ty(), references: 0, is_mutable: false },
         }
     }
 
@@ -218,6 +237,26 @@ impl Ty {
 
     pub fn referent(self) -> Option<Ty> {
         Some(Ty { references: self.references.checked_sub(1)?, ..self })
+    }
+
+    pub(crate) fn is_mutable_reference(self) -> bool {
+        self.references > 0 && self.is_mutable
+    }
+
+    pub(crate) fn is_object(self) -> bool {
+        self.size().is_none() && matches!(self.shape(), Shape::Opaque)
+    }
+
+    /// Whether `test` holds of the type or of one that it holds by value.
+    pub(crate) fn holds(self, test: &dyn Fn(Ty) -> bool) -> bool {
+        let any = |fields: &[Field]| fields.iter().any(|it| Ty::new(it.ty).holds(test));
+        test(self)
+            || match *self.shape() {
+                Shape::Struct(fields) => any(fields),
+                Shape::Enum(it) => it.variants.iter().any(|it| any(it.fields)),
+                Shape::Array(element, _) => Ty::new(element).holds(test),
+                _ => false,
+            }
     }
 
     /// [`Shape::Opaque`] for a reference.
@@ -246,10 +285,14 @@ impl Ty {
 
     /// A function from an address to the words of the value there.
     pub fn loader(self) -> unsafe fn(*mut u64) {
+        self.memory().load
+    }
+
+    pub(crate) fn memory(self) -> Memory {
         match (self.references, self.words()) {
-            (0, _) => self.base.memory.load,
-            (_, 1) => Memory::of::<u64>().load,
-            _ => Memory::of::<[u64; 2]>().load,
+            (0, _) => self.base.memory,
+            (_, 1) => Memory::of::<u64>(),
+            _ => Memory::of::<[u64; 2]>(),
         }
     }
 

@@ -41,6 +41,14 @@ pub trait MethodOf<T: ?Sized> {
     fn callee() -> Callee;
 }
 
+/// A `dyn` of a staged trait.
+pub trait Object {}
+
+/// Like [`MethodOf`], for the objects of the method's trait and of its subtraits.
+pub trait VirtualOn<T: ?Sized> {
+    fn describe() -> Function;
+}
+
 /// The marker of a type's own function.
 pub struct Defined<T: ?Sized, const NAME: u64, Generics>(PhantomData<T>, PhantomData<Generics>);
 
@@ -53,7 +61,7 @@ pub struct ByReceiver<Method>(PhantomData<Method>);
 /// Finds what a marker means for a receiver. rustc infers `Steps`, the dereferences it took.
 #[diagnostic::on_unimplemented(
     message = "cannot tell which `impl` this call on `{Receiver}` means",
-    note = "call a trait's method as `receiver.method(..)`, on a `Stage` type or an object of that very trait"
+    note = "call a trait's method as `receiver.method(..)`, on a `Stage` type or an object of a staged trait"
 )]
 pub trait Resolve<Receiver: ?Sized, Steps> {
     fn callee() -> Callee;
@@ -76,6 +84,15 @@ impl<R: ?Sized, M: MethodOf<T>, T> Resolve<R, ()> for OnType<M, T> {
 impl<R: ?Sized, M: MethodOf<R>> Resolve<R, ()> for ByReceiver<M> {
     fn callee() -> Callee {
         M::callee()
+    }
+}
+
+/// The last of the `Steps` to an object.
+pub struct Dispatch;
+
+impl<R: Object + ?Sized, M: VirtualOn<R>> Resolve<R, Dispatch> for ByReceiver<M> {
+    fn callee() -> Callee {
+        M::describe
     }
 }
 
@@ -140,6 +157,25 @@ impl<T> FromResidual<Option<()>> for Option<T> {
 impl<T, E, F: StagedFrom<E>> FromResidual<Result<(), E>> for Result<T, F> {
     fn conversion() -> Option<Callee> {
         F::conversion()
+    }
+}
+
+/// A tuple of arguments for `F`.
+pub trait Spread<F, R> {
+    fn spread(self, function: F) -> R;
+}
+
+impl<F: FnOnce() -> R, R> Spread<F, R> for () {
+    #[inline(always)]
+    fn spread(self, function: F) -> R {
+        function()
+    }
+}
+
+impl<A, F: FnOnce(A) -> R, R> Spread<F, R> for (A,) {
+    #[inline(always)]
+    fn spread(self, function: F) -> R {
+        function(self.0)
     }
 }
 
@@ -278,13 +314,13 @@ pub fn never<T>() -> T {
 }
 
 #[track_caller]
-pub fn fail(message: &'static str) -> ! {
-    std::panic::panic_any(message)
+pub fn fail(message: std::fmt::Arguments) -> ! {
+    panic!("{message}")
 }
 
 /// The native form of `outside!`, out of the hot path's way.
 #[cold]
 #[inline(never)]
-pub fn outside<R>(code: impl FnOnce() -> R) -> R {
-    code()
+pub fn outside<Captures, R>(captures: Captures, code: impl FnOnce(Captures) -> R) -> R {
+    code(captures)
 }

@@ -2,7 +2,7 @@
 
 use super::{Lowered, Lowering, Mark, Place, Sink, Stop};
 use crate::syntax::{Arm, Expr, Failure, Pattern, Site};
-use crate::{Instruction, Operand, Shape, Ty};
+use crate::{Fault, Instruction, Operand, Shape, Ty};
 
 /// Says whether control goes on after `lowered`, and passes errors on.
 pub fn goes_on<T>(lowered: Lowered<T>) -> Lowered<bool> {
@@ -41,21 +41,32 @@ impl Lowering<'_> {
         self.emit(Instruction::Branch { condition, otherwise: otherwise.0 });
     }
 
-    pub(super) fn fail_if(&mut self, condition: Operand, message: &'static str, fail: Failure) {
+    pub(super) fn fail_if(&mut self, condition: Operand, fault: Fault, fail: Failure) {
         let fine = self.mark();
         self.require(condition, fine);
-        self.emit(Instruction::Fail { message, fail });
+        self.emit(Instruction::Fail { fault, fail });
         self.marks[fine.0].0 = self.code.len();
     }
 
     pub(super) fn sink(&mut self, ty: Option<Ty>) -> Sink {
-        Sink { mark: self.mark(), ty, registers: None }
+        Sink { mark: self.mark(), ty, registers: None, referent: None }
     }
 
     /// Moves `value` into the sink's registers.
     pub(super) fn fill(&mut self, sink: &mut Sink, value: Place) -> Lowered<()> {
         let ty = *sink.ty.get_or_insert(value.ty());
-        let words = self.words_as(value, ty)?;
+        let mut value = self.coerce(value, ty)?;
+        // Nothing changes a borrowed variable but the borrower, and the copy cannot be assigned.
+        if let (Place::Reference(target), false, None) =
+            (&value, value.has_words(), &sink.registers)
+        {
+            sink.referent = Some(target.ty());
+        }
+        if let Some(referent) = sink.referent {
+            let target = self.dereference(value)?;
+            value = self.coerce(target, referent)?;
+        }
+        let (ty, words) = (value.ty(), self.read(value)?);
         let registers = sink.registers.get_or_insert_with(|| self.fresh(ty));
         self.copy(registers, &words);
         Ok(())
@@ -175,7 +186,7 @@ impl Lowering<'_> {
     }
 
     /// Goes on if `condition` holds, and else jumps to `untrue`.
-    fn condition(&mut self, condition: &'static Expr, untrue: Mark) -> Lowered<()> {
+    pub(super) fn condition(&mut self, condition: &'static Expr, untrue: Mark) -> Lowered<()> {
         match *condition {
             Expr::And(left, right) => {
                 self.condition(left, untrue).and_then(|()| self.condition(right, untrue))
@@ -205,9 +216,11 @@ impl Lowering<'_> {
             let next = self.mark();
             // A match is exhaustive, so the last arm needs no test.
             let mismatch = (index + 1 < arms.len()).then_some(next);
-            let value = (self.pattern(&arm.pattern, subject.clone(), mismatch))
-                .and_then(|()| arm.guard.map_or(Ok(()), |guard| self.condition(guard, next)))
-                .and_then(|()| self.expression(&arm.body));
+            let matched = match arm.guard {
+                Some(guard) => self.guarded(&arm.pattern, guard, subject.clone(), next),
+                None => self.pattern(&arm.pattern, subject.clone(), mismatch),
+            };
+            let value = matched.and_then(|()| self.expression(&arm.body));
             self.pour(&mut sink, value)?;
             if !goes_on(self.arrive(next))? {
                 return self.drain(sink);
@@ -268,6 +281,10 @@ impl Lowering<'_> {
 
 impl Sink {
     pub(super) fn contents(self) -> Place {
-        Place::value(self.ty.expect("a path has come"), self.registers.expect("a path has come"))
+        let (ty, words) = self.ty.zip(self.registers).expect("a path has come");
+        match self.referent {
+            Some(referent) => Place::value(referent, words).borrow(),
+            None => Place::value(ty, words),
+        }
     }
 }

@@ -4,7 +4,7 @@
 //! already accepted the code, so whatever does not fit is a form that staging lacks, and an error.
 //!
 //! Registers have no address. A reference to a variable, like a closure, exists only while
-//! lowering, and a function that is given one is expanded in its caller.
+//! lowering, and a function that is given one is expanded in its caller. A boundary borrows a copy.
 
 mod call;
 mod control;
@@ -44,6 +44,8 @@ struct Sink {
     mark: Mark,
     ty: Option<Ty>,
     registers: Option<Vec<Operand>>,
+    /// Set if the paths bring references to variables; the registers then hold a copy of the target.
+    referent: Option<Ty>,
 }
 
 /// One function's variables. Closures share it with the function they are written in.
@@ -316,11 +318,11 @@ impl Lowering<'_> {
                 Place::unit()
             }
             Expr::Aggregate(site, items) => {
-                let (ty, mut words) = (self.site_type(site), Vec::new());
-                for (item, (_, part)) in items.iter().zip(ty.parts()) {
-                    words.extend(self.words(item, part)?);
-                }
-                Place::value(ty, words)
+                let ty = self.site_type(site);
+                let parts =
+                    items.iter().zip(ty.parts()).map(|(item, (_, part))| self.typed(item, part));
+                let parts = parts.collect::<Lowered<_>>()?;
+                self.build(ty, None, parts)?
             }
             Expr::Repeat(site, item) => {
                 let ty = self.site_type(site);
@@ -331,7 +333,9 @@ impl Lowering<'_> {
             }
             Expr::Construct(site, arguments) => self.construct(site, arguments)?,
             Expr::Struct(site, literal) => self.struct_literal(self.site_type(site), literal)?,
-            Expr::Call(site, arguments, line) => self.call(site, arguments, line)?,
+            Expr::Call(site, arguments, line) => self.call(site, arguments, line, false)?,
+            Expr::Method(site, arguments, line) => self.call(site, arguments, line, true)?,
+            Expr::Unsize(site, reference) => self.unsize(site, reference)?,
             Expr::Outside(site, captures, line) => self.outside(site, captures, line)?,
             Expr::Closure(parameters, body) => Place::Closure(parameters, body, self.scope.clone()),
             Expr::CallClosure(local, arguments) => self.call_closure(local, arguments)?,
@@ -346,8 +350,13 @@ impl Lowering<'_> {
     }
 
     fn words(&mut self, expr: &'static Expr, ty: Ty) -> Lowered<Vec<Operand>> {
+        let value = self.typed(expr, ty)?;
+        self.read(value)
+    }
+
+    fn typed(&mut self, expr: &'static Expr, ty: Ty) -> Lowered {
         let place = self.expression(expr)?;
-        self.words_as(place, ty)
+        self.coerce(place, ty)
     }
 
     /// The tag, if any, and the fields of the struct `ty` or of its variant `name`.
@@ -369,6 +378,13 @@ impl Lowering<'_> {
         Place::value(ty, words)
     }
 
+    fn build(&mut self, ty: Ty, tag: Option<u64>, parts: Vec<Place>) -> Lowered {
+        if matches!(ty.shape(), Shape::Struct(_)) && !parts.iter().all(Place::has_words) {
+            return Ok(Place::Parts(ty, parts));
+        }
+        Ok(Self::assemble(ty, tag, self.read(Place::Parts(ty, parts))?))
+    }
+
     fn construct(&mut self, site: usize, arguments: &'static [Expr]) -> Lowered {
         let Site::Constructor(ty, path) = self.scope.source().sites[site] else {
             unreachable!("the site is a constructor")
@@ -383,11 +399,10 @@ impl Lowering<'_> {
             return Ok(Place::value(ty, self.words(&arguments[0], Ty::of::<u32>())?));
         }
         let (tag, fields) = self.variant(ty, name.trim_start_matches(':'))?;
-        let mut words = Vec::new();
-        for (argument, field) in arguments.iter().zip(fields) {
-            words.extend(self.words(argument, Ty::new(field.ty))?);
-        }
-        Ok(Self::assemble(ty, tag, words))
+        let parts =
+            arguments.iter().zip(fields).map(|(it, field)| self.typed(it, Ty::new(field.ty)));
+        let parts = parts.collect::<Lowered<_>>()?;
+        self.build(ty, tag, parts)
     }
 
     fn struct_literal(&mut self, ty: Ty, literal: &'static Literal) -> Lowered {
@@ -395,16 +410,16 @@ impl Lowering<'_> {
         let mut values = vec![None; fields.len()];
         for (name, value) in literal.fields {
             let index = self.field_index(ty, fields, name)?;
-            values[index] = Some(self.words(value, Ty::new(fields[index].ty))?);
+            values[index] = Some(self.typed(value, Ty::new(fields[index].ty))?);
         }
         if let Some(rest) = literal.rest {
             let rest = self.expression(rest)?;
             for (index, value) in values.iter_mut().enumerate().filter(|(_, it)| it.is_none()) {
                 let field = self.part(&rest, index);
-                *value = Some(self.read(field)?);
+                *value = Some(self.snapshot(field)?);
             }
         }
-        Ok(Self::assemble(ty, tag, values.into_iter().flatten().flatten().collect()))
+        self.build(ty, tag, values.into_iter().flatten().collect())
     }
 
     fn field_index(&self, ty: Ty, fields: &[Field], name: &str) -> Lowered<usize> {

@@ -6,7 +6,7 @@ use super::control::goes_on;
 use super::{Lowered, Lowering, Place};
 use crate::models::float_remainder;
 use crate::syntax::{Expr, Failure, Operator};
-use crate::{Operand, Shape, Ty, callee};
+use crate::{Fault, Operand, Shape, Ty, callee};
 
 /// How a type's word is to be read, if it is an integer of any kind.
 fn integer(ty: Ty) -> Option<(Width, bool)> {
@@ -167,13 +167,13 @@ impl Lowering<'_> {
             ],
         };
         let is_zero = self.binary(BinaryOp::Eq, right, Operand::Const(0));
-        self.fail_if(is_zero, by_zero, fail);
+        self.fail_if(is_zero, Fault::Arithmetic(by_zero), fail);
         if signed {
             let is_least =
                 self.binary(BinaryOp::Eq, left, Operand::Const(bounds(width, true).0 as u64));
             let is_minus_one = self.binary(BinaryOp::Eq, right, Operand::Const(u64::MAX));
             let overflows = self.binary(BinaryOp::And, is_least, is_minus_one);
-            self.fail_if(overflows, overflow, fail);
+            self.fail_if(overflows, Fault::Arithmetic(overflow), fail);
         }
         let op = match (is_quotient, signed) {
             (true, true) => DivideOp::QuotientSigned,

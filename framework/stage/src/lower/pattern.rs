@@ -4,7 +4,7 @@ use lagotto_ir::BinaryOp;
 
 use super::control::goes_on;
 use super::{Lowered, Lowering, Mark, Place, constant_words};
-use crate::syntax::Pattern;
+use crate::syntax::{Expr, Pattern};
 use crate::{Operand, Shape};
 
 /// How a pattern is being matched.
@@ -39,6 +39,24 @@ impl Lowering<'_> {
         self.matching(pattern, place, Mode { mismatch, borrows: false })
     }
 
+    /// An arm's pattern and its guard, which is tried for each alternative that binds variables.
+    pub(super) fn guarded(
+        &mut self,
+        pattern: &'static Pattern,
+        guard: &'static Expr,
+        place: Place,
+        mismatch: Mark,
+    ) -> Lowered<()> {
+        let (mut bound, mode) = (Vec::new(), Mode { mismatch: Some(mismatch), borrows: false });
+        variables(pattern, &mut bound);
+        match pattern {
+            Pattern::Or(alternatives) if !bound.is_empty() => {
+                self.alternatives(alternatives, Some(guard), place, mode)
+            }
+            _ => self.matching(pattern, place, mode).and_then(|()| self.condition(guard, mismatch)),
+        }
+    }
+
     fn matching(
         &mut self,
         pattern: &'static Pattern,
@@ -66,7 +84,7 @@ impl Lowering<'_> {
                 return self.matching(inner, target, Mode { borrows: false, ..mode });
             }
             Pattern::Or(alternatives) => {
-                return self.alternatives(pattern, alternatives, place, mode);
+                return self.alternatives(alternatives, None, place, mode);
             }
             _ => {}
         }
@@ -78,6 +96,9 @@ impl Lowering<'_> {
                 let rest =
                     items.iter().position(|it| matches!(it, Pattern::Rest)).unwrap_or(items.len());
                 let count = self.enter(&place, name, mode)?;
+                if items.is_empty() && count > 0 {
+                    return self.error(format!("`{name}` is a constant; spell it in capitals"));
+                }
                 for (position, item) in
                     items.iter().enumerate().filter(|&(position, _)| position != rest)
                 {
@@ -103,6 +124,14 @@ impl Lowering<'_> {
                         "staged code cannot match on a constant `{}`",
                         constant.ty
                     ));
+                }
+                // The other variants may hold what cannot be compared.
+                if let Shape::Enum(shape) = constant.ty.shape()
+                    && let Some(variant) =
+                        shape.variants.iter().find(|it| it.tag == constant.words[0])
+                    && variant.fields.is_empty()
+                {
+                    return self.enter(&place, variant.name, mode).map(drop);
                 }
                 let equal =
                     self.equal(place, Place::value(constant.ty, constant_words(&constant)))?;
@@ -163,18 +192,21 @@ impl Lowering<'_> {
 
     fn alternatives(
         &mut self,
-        whole: &Pattern,
         alternatives: &'static [Pattern],
+        guard: Option<&'static Expr>,
         place: Place,
         mode: Mode,
     ) -> Lowered<()> {
         let (mut bound, matched) = (Vec::new(), self.mark());
-        variables(whole, &mut bound);
+        variables(&alternatives[0], &mut bound);
         let mut sinks: Vec<_> = bound.iter().map(|_| self.sink(None)).collect();
         for (index, alternative) in alternatives.iter().enumerate() {
             let next = self.mark();
             let mismatch = if index + 1 < alternatives.len() { Some(next) } else { mode.mismatch };
             self.matching(alternative, place.clone(), Mode { mismatch, ..mode })?;
+            if let Some((guard, mismatch)) = guard.zip(mismatch) {
+                self.condition(guard, mismatch)?;
+            }
             for (&(local, _), sink) in bound.iter().zip(&mut sinks) {
                 let value = self.scope.locals.borrow()[local].clone();
                 self.fill(sink, value.expect("each alternative binds it"))?;

@@ -8,7 +8,7 @@ use lagotto_ir::BinaryOp;
 use super::{Lowered, Lowering, Scope, registers};
 use crate::syntax::{Expr, Failure, Pattern};
 use crate::types::{Enum, Field, Storage};
-use crate::{Instruction, Operand, Shape, Ty};
+use crate::{Fault, Instruction, Operand, Shape, Ty};
 
 #[derive(Clone)]
 pub enum Place {
@@ -33,6 +33,8 @@ pub enum Place {
     },
     /// A reference to a place, whose address has not been needed.
     Reference(Rc<Place>),
+    /// A struct or a tuple that holds a reference to a variable.
+    Parts(Ty, Vec<Place>),
     Closure(&'static [Pattern], &'static Expr, Rc<Scope>),
 }
 
@@ -60,6 +62,7 @@ impl Place {
     pub fn ty(&self) -> Ty {
         match self {
             Place::Words { ty, .. } | Place::Choice { ty, .. } | Place::Memory { ty, .. } => *ty,
+            Place::Parts(ty, _) => *ty,
             Place::Reference(target) => target.ty().reference(),
             Place::Closure(..) => Ty::of::<crate::Opaque<()>>(),
         }
@@ -69,7 +72,7 @@ impl Place {
     pub fn has_words(&self) -> bool {
         match self {
             Place::Reference(target) => matches!(**target, Place::Memory { .. }),
-            place => !matches!(place, Place::Closure(..)),
+            place => !matches!(place, Place::Closure(..) | Place::Parts(..)),
         }
     }
 
@@ -87,7 +90,7 @@ impl Place {
             &Place::Memory { base, offset, .. } => {
                 Place::Memory { ty, base, offset: offset + distance, metadata: None }
             }
-            Place::Reference(_) | Place::Closure(..) => unreachable!("it has no parts"),
+            _ => unreachable!("it is neither in registers nor in memory"),
         }
     }
 }
@@ -116,6 +119,9 @@ impl Lowering<'_> {
                 self.emit(Instruction::Read { to, ty, base, offset });
                 registers(to, ty.words())
             }
+            Place::Parts(_, parts) => {
+                parts.into_iter().map(|it| self.read(it)).collect::<Lowered<Vec<_>>>()?.concat()
+            }
             Place::Reference(target) => return self.address(&target),
             Place::Closure(..) => {
                 return self.error("a closure can only be passed to a staged function, or called");
@@ -126,7 +132,7 @@ impl Lowering<'_> {
     fn address(&mut self, place: &Place) -> Lowered<Vec<Operand>> {
         let Place::Memory { mut base, offset, metadata, .. } = *place else {
             return self.error(format!(
-                "a reference to a local `{}` can only be named, or passed to a staged function; use the value",
+                "a reference to a local `{}` cannot be stored, put in an enum or passed to a trait object; use the value",
                 place.ty()
             ));
         };
@@ -138,7 +144,7 @@ impl Lowering<'_> {
 
     pub(super) fn snapshot(&mut self, place: Place) -> Lowered {
         match place {
-            Place::Reference(_) | Place::Closure(..) => Ok(place),
+            Place::Reference(_) | Place::Parts(..) | Place::Closure(..) => Ok(place),
             _ => Ok(Place::value(place.ty(), self.read(place)?)),
         }
     }
@@ -193,7 +199,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn inspect(
+    pub(super) fn inspect(
         &mut self,
         function: unsafe fn(*mut u64),
         arguments: Vec<Operand>,
@@ -211,8 +217,17 @@ impl Lowering<'_> {
         registers(to, results)
     }
 
+    /// The value of `place` where a `wanted` is expected.
+    pub(super) fn coerce(&mut self, place: Place, wanted: Ty) -> Lowered {
+        // Here rustc makes an object of what it is given, even of a `Box` that holds one.
+        if place.ty() != wanted && wanted.referent().is_some_and(Ty::is_object) {
+            return self.error(format!("write `as {wanted}` to make that of a `{}`", place.ty()));
+        }
+        self.adjust(place, wanted)
+    }
+
     /// The value of `place` as a `wanted`, by the dereferences and the borrow that rustc added.
-    pub(super) fn coerce(&mut self, mut place: Place, wanted: Ty) -> Lowered {
+    pub(super) fn adjust(&mut self, mut place: Place, wanted: Ty) -> Lowered {
         let (given, referent) = (place.ty(), wanted.referent());
         loop {
             let ty = place.ty();
@@ -223,6 +238,10 @@ impl Lowering<'_> {
                 return Ok(place.borrow());
             }
             match (*ty.shape(), *referent.unwrap_or(wanted).shape()) {
+                // An array in registers stands for its own slice.
+                (Shape::Array(..), Shape::Slice(_)) if !matches!(place, Place::Memory { .. }) => {
+                    return Ok(place.borrow());
+                }
                 (Shape::Array(_, length), Shape::Slice(_)) => {
                     let pointer = vec![self.address(&place)?[0], Operand::Const(length as u64)];
                     return Ok(Place::value(wanted, pointer));
@@ -248,6 +267,9 @@ impl Lowering<'_> {
 
     /// A field of a struct or an element of an array.
     pub(super) fn part(&mut self, whole: &Place, index: usize) -> Place {
+        if let Place::Parts(_, parts) = whole {
+            return parts[index].clone();
+        }
         let parts = whole.ty().parts();
         let start = parts[..index].iter().map(|(_, it)| it.words()).sum();
         let (offset, ty) = parts[index];
@@ -268,20 +290,25 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn index(&mut self, mut base: Place, index: Operand, fail: Failure) -> Lowered {
-        let (element, length) = loop {
+    /// The array or slice that `base` leads to, the type of its elements, and its length.
+    pub(super) fn elements(&mut self, mut base: Place) -> Lowered<(Place, Ty, Operand)> {
+        loop {
             match (*base.ty().shape(), &base) {
                 (Shape::Array(element, length), _) => {
-                    break (Ty::new(element), Operand::Const(length as u64));
+                    return Ok((base, Ty::new(element), Operand::Const(length as u64)));
                 }
                 (Shape::Slice(element), &Place::Memory { metadata: Some(length), .. }) => {
-                    break (Ty::new(element), length);
+                    return Ok((base, Ty::new(element), length));
                 }
                 _ => base = self.dereference(base)?,
             }
-        };
+        }
+    }
+
+    pub(super) fn index(&mut self, base: Place, index: Operand, fail: Failure) -> Lowered {
+        let (base, element, length) = self.elements(base)?;
         let outside = self.binary(BinaryOp::LeUnsigned, length, index);
-        self.fail_if(outside, "index out of bounds", fail);
+        self.fail_if(outside, Fault::Bounds { index, length }, fail);
         if let Place::Memory { base, offset, .. } = base {
             let distance = self.binary(
                 BinaryOp::Mul,

@@ -13,7 +13,7 @@ use crate::{Callee, Stage, callee};
 #[model]
 impl<T> OptionModel for Option<T> {
     /// What `unwrap` and `expect` are made from.
-    fn success(self) -> Option<T> {
+    fn unwrap_or_none(self) -> Option<T> {
         self
     }
 
@@ -74,6 +74,14 @@ impl<T> OptionModel for Option<T> {
         if let Some(value) = self { value } else { default() }
     }
 
+    fn or_else_by_path(self, other: impl FnOnce(()) -> Option<T>) -> Option<T> {
+        self.or_else(|| other(()))
+    }
+
+    fn unwrap_or_else_by_path(self, default: impl FnOnce(()) -> T) -> T {
+        self.unwrap_or_else(|| default(()))
+    }
+
     fn ok_or<E>(self, error: E) -> Result<T, E> {
         if let Some(value) = self { Ok(value) } else { Err(error) }
     }
@@ -92,7 +100,7 @@ impl<T: Copy> CopiedModel for Option<&T> {
 
 #[model]
 impl<T, E> ResultModel for Result<T, E> {
-    fn success(self) -> Option<T> {
+    fn unwrap_or_none(self) -> Option<T> {
         self.ok()
     }
 
@@ -152,6 +160,14 @@ impl<T, E> ResultModel for Result<T, E> {
             Ok(value) => value,
             Err(error) => default(error),
         }
+    }
+
+    fn or_else_by_path<F>(self, other: impl FnOnce((E,)) -> Result<T, F>) -> Result<T, F> {
+        self.or_else(|error| other((error,)))
+    }
+
+    fn unwrap_or_else_by_path(self, default: impl FnOnce((E,)) -> T) -> T {
+        self.unwrap_or_else(|error| default((error,)))
     }
 }
 

@@ -147,7 +147,8 @@ impl<T: Integer> IntegerModel for T {
     }
 
     fn div_euclid(self, other: T) -> T {
-        if self % other < T::ZERO { self / other - other.signum() } else { self / other }
+        let quotient = self / other;
+        if self % other < T::ZERO { quotient - other.signum() } else { quotient }
     }
 
     fn rem_euclid(self, other: T) -> T {
@@ -192,6 +193,7 @@ impl<T: Integer> IntegerModel for T {
     }
 
     fn clamp(self, low: T, high: T) -> T {
+        assert!(low <= high, "min > max");
         self.max(low).min(high)
     }
 

@@ -7,7 +7,7 @@ use lagotto_macros::{Stage, model, staged};
 
 use crate::Stage;
 use crate::intrinsics::{cast, reinterpret};
-use crate::ops::Integer;
+use crate::ops::{Integer, Scalar};
 
 #[staged]
 pub trait Sequence: Copy {
@@ -16,6 +16,11 @@ pub trait Sequence: Copy {
     fn steps(self) -> usize;
 
     fn step(self, index: usize) -> Self::Step;
+
+    /// Counts from the end.
+    fn step_back(self, index: usize) -> Self::Step {
+        self.step(self.steps() - 1 - index)
+    }
 
     fn sequence(self) -> Self {
         self
@@ -65,6 +70,11 @@ impl<T: Integer> Sequence for Range<T> {
 
     fn step(self, index: usize) -> T {
         self.start + cast(index)
+    }
+
+    // The number of steps does not fit a word if the range has every value of one.
+    fn step_back(self, index: usize) -> T {
+        self.end - cast(index + usize::from(!self.inclusive))
     }
 }
 
@@ -116,7 +126,7 @@ impl<S: Sequence> Sequence for Reversed<S> {
     }
 
     fn step(self, index: usize) -> S::Step {
-        self.0.step(self.0.steps() - 1 - index)
+        self.0.step_back(index)
     }
 }
 
@@ -147,7 +157,7 @@ impl<T: Copy> Sequence for Copied<&[T]> {
 }
 
 #[model]
-impl<T: Integer> RangeModel for Range<T> {
+impl<T: Scalar> RangeModel for Range<T> {
     fn contains(self, value: &T) -> bool {
         self.start <= *value && (*value < self.end || (self.inclusive && *value == self.end))
     }
@@ -155,9 +165,10 @@ impl<T: Integer> RangeModel for Range<T> {
 
 #[model]
 impl<'a, T: 'a> SliceModel for &'a [T] {
+    #[intrinsic(Length)]
+    #[inline(always)]
     fn len(self) -> usize {
-        // SAFETY: a slice's pointer is its address and its length.
-        unsafe { reinterpret::<&[T], (usize, usize)>(self) }.1
+        <[T]>::len(self)
     }
 
     fn is_empty(self) -> bool {
