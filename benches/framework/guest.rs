@@ -34,13 +34,18 @@ impl Guest {
     }
 }
 
-/// Compiles only the function `subject`: whole, on the calling thread, and after a few calls.
+/// Compiles only the function `subject`: whole, in tier 2, on the calling thread, and after a few calls.
 pub fn compiling_subject() -> Options {
     Options {
         synchronous: true,
         compile_only: Some("subject".into()),
         disabled: vec!["osr".into()],
-        tunables: Tunables { compile_threshold: 4, ..Tunables::default() },
+        tunables: Tunables {
+            compile_threshold: 4,
+            optimize_threshold: 0,
+            outlining_size: u32::MAX,
+            ..Tunables::default()
+        },
         ..Options::default()
     }
 }

@@ -90,7 +90,8 @@ fn untagged_variables_survive_replacement_and_deoptimization() {
 #[test]
 fn untagged_variables_have_no_tags_in_the_graph() {
     let trace = traced("ir", HARMONIC, &["7485470"]).trace;
-    let graph = trace.split("[ir] ").find(|it| it.starts_with("harmonic\n")).expect(&trace);
+    let graph =
+        trace.split("[ir] ").find(|it| it.starts_with("harmonic in tier 2\n")).expect(&trace);
     let header = graph.lines().find(|it| it.ends_with(": loop")).expect(graph);
     assert_eq!(header.matches('v').count(), 2, "only `n` and `sum` go round:\n{graph}");
     for unwanted in ["guard", "deoptimize", "call", "load", "store"] {

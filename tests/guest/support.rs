@@ -16,7 +16,12 @@ pub fn guest(options: &Options) -> (Guest, Receiver<()>) {
 
 /// Compiles on the guest's thread, after enough calls for profiles to have settled.
 pub fn profiled() -> Options {
-    let tunables = Tunables { compile_threshold: 10, osr_threshold: 10, ..Tunables::default() };
+    let tunables = Tunables {
+        compile_threshold: 10,
+        optimize_threshold: 10,
+        osr_threshold: 10,
+        ..Tunables::default()
+    };
     Options { synchronous: true, tunables, ..Options::default() }
 }
 

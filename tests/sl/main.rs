@@ -6,6 +6,7 @@ mod generator;
 mod optimizations;
 mod programs;
 mod random;
+mod syntax;
 mod tiers;
 
 use lagotto::{Mode, Options, Source};

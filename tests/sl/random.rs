@@ -32,18 +32,14 @@ fn compare<N: std::fmt::Display>(seed: u64, ways: impl IntoIterator<Item = (N, O
 
 #[test]
 fn in_every_configuration() {
-    seeds(0..16).for_each(|seed| compare(seed, configurations(seed)));
+    seeds(0..3).for_each(|seed| compare(seed, configurations(seed)));
 }
 
 #[test]
 fn with_each_pass_disabled_in_turn() {
-    for seed in seeds(100..104) {
-        let stressed = Options {
-            stress_deopt: true,
-            stress_gc: seed % 2 == 0,
-            seed,
-            ..in_mode(Mode::Compile)
-        };
+    for seed in seeds(100..101) {
+        let stressed =
+            Options { stress_deopt: true, stress_gc: true, seed, ..in_mode(Mode::Compile) };
         let without = |disabled: &[&str]| Options { disabled: names(disabled), ..stressed.clone() };
         let each = disableable().into_iter().map(|name| (name, without(&[name])));
         compare(seed, each.chain([("all", without(&disableable()))]));

@@ -300,15 +300,18 @@ impl Target {
     /// `words` holds the parameters, where the collector finds them, and has room for the result.
     pub(crate) unsafe fn enter(&self, words: *mut u64) {
         let thread = Thread::current();
-        // SAFETY: the caller's promise.
-        let run = || unsafe { self.run(thread, words) };
-        if !thread.mutator.should_poll() {
-            return run();
-        }
-        let ran = thread.poll().and_then(|()| match thread.mutator.stack_is_low() {
-            true => on_larger_stack(|| Ok(run())),
-            false => Ok(run()),
-        });
+        let run = || {
+            // SAFETY: the caller's promise.
+            unsafe { self.run(thread, words) };
+            Ok(())
+        };
+        let ran = match thread.mutator.should_poll() {
+            false => run(),
+            true => thread.poll().and_then(|()| match thread.mutator.stack_is_low() {
+                true => on_larger_stack(run),
+                false => run(),
+            }),
+        };
         if ran.is_err() {
             // SAFETY: the result is a `Result` whose error has no words.
             unsafe { Err::<(), ()>(()).write(words) };

@@ -72,7 +72,7 @@ macro_rules! tunables {
 tunables! {
     /// Calls and loop trips after which a function is compiled.
     compile_threshold = 300;
-    /// Calls and loop trips in tier 1 after which a function is compiled in tier 2.
+    /// Calls and loop trips in tier 1 after which a function is compiled in tier 2; 0 skips tier 1.
     optimize_threshold = 4000;
     /// Milliseconds in which a function's count halves, or 0 for never.
     counter_decay = 10000;

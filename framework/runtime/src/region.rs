@@ -27,6 +27,29 @@ pub struct Region {
     runs: Final<i32>,
 }
 
+impl Region {
+    /// About how many nodes of a long function are compiled at a time.
+    pub const NODES: usize = 600;
+
+    /// Gives the statements of a block, which come with their numbers of nodes. If the block is
+    /// long, `enclose` makes one statement of each run of them. One that is long by itself stays
+    /// outside, since its own blocks have regions.
+    pub fn divide<S: Copy>(statements: &[(S, usize)], enclose: impl Fn(Vec<S>) -> S) -> Vec<S> {
+        let is_long = statements.iter().map(|it| it.1).sum::<usize>() > Region::NODES;
+        let mut size = 0;
+        let runs = statements.chunk_by(|&(_, last), &(_, next)| {
+            let fits = size + last + next <= Region::NODES;
+            size = if fits { size + last } else { 0 };
+            is_long && fits
+        });
+        let statement = |run: &[(S, usize)]| match run {
+            &[(only, size)] if !is_long || size > Region::NODES => only,
+            _ => enclose(run.iter().map(|it| it.0).collect()),
+        };
+        runs.map(statement).collect()
+    }
+}
+
 #[staged]
 #[intrinsic(Region)]
 #[inline(always)]

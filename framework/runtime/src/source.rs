@@ -1,13 +1,18 @@
 //! Guest source text, and places in it.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use lagotto_macros::Stage;
 use lagotto_stage::Opaque;
 
 use crate::Gc;
+
+/// How many characters an excerpt shows on each side of its start.
+const SHOWN: usize = 60;
 
 #[derive(Clone, Debug, Stage)]
 pub struct Source(Opaque<Arc<(String, String)>>);
@@ -29,6 +34,35 @@ impl Source {
     pub fn text(&self) -> &str {
         &self.0.0.1
     }
+
+    /// Of a byte offset, counted from 1 in characters.
+    pub fn line_and_column(&self, offset: usize) -> (usize, usize) {
+        let line = 1 + self.text()[..offset].matches('\n').count();
+        (line, 1 + self.line_before(offset).chars().count())
+    }
+
+    /// For a message: the position of a range of bytes, and its first line with the range marked.
+    pub fn excerpt(&self, Range { start, end }: Range<usize>) -> String {
+        let (line, column) = self.line_and_column(start);
+        let mut shown = self.line_before(start).to_owned();
+        if column > SHOWN + 1 {
+            shown = "...".chars().chain(shown.chars().skip(column - 1 - SHOWN)).collect();
+        }
+        let rest = self.text()[start..].split(['\r', '\n']).next().unwrap_or_default();
+        let cut = rest.char_indices().nth(SHOWN);
+        let rest = cut.map_or(rest.to_owned(), |(cut, _)| format!("{}...", &rest[..cut]));
+        let marked = shown.len()..shown.len() + rest.floor_char_boundary(end - start);
+        let snippet = Snippet::source(shown + &rest).line_start(line);
+        let snippet = snippet.annotation(AnnotationKind::Primary.span(marked));
+        let snippet = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);
+        // The renderer would count columns in the shortened line, so it is not given the name.
+        let gutter = " ".repeat(line.to_string().len());
+        format!("{gutter}--> {}:{line}:{column}\n{snippet}", self.name())
+    }
+
+    fn line_before(&self, offset: usize) -> &str {
+        self.text()[..offset].trim_start_matches('\u{feff}').rsplit('\n').next().unwrap_or_default()
+    }
 }
 
 /// A range of bytes in a source. It prints as `name:line:column`.
@@ -39,18 +73,9 @@ pub struct Span {
     pub end: u32,
 }
 
-impl Span {
-    /// Of its start, counted from 1 in characters.
-    pub fn line_and_column(&self) -> (usize, usize) {
-        let before = self.source.text()[..self.start as usize].trim_start_matches('\u{feff}');
-        let line = before.rsplit('\n').next().unwrap_or_default();
-        (1 + before.matches('\n').count(), 1 + line.chars().count())
-    }
-}
-
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (line, column) = self.line_and_column();
+        let (line, column) = self.source.line_and_column(self.start as usize);
         write!(f, "{}:{line}:{column}", self.source.name())
     }
 }

@@ -1,8 +1,8 @@
 //! From a syntax tree to nodes: resolves names, and fuses each statement with its top expression.
 
 use lagotto::{
-    Arena, Blueprint, CallSite, Function, Gc, Layout, Local, PropertyRead, PropertyWrite, Source,
-    Span, Stage, Text, Thrown, Unit,
+    Arena, Blueprint, CallSite, Function, Gc, Layout, Local, PropertyRead, PropertyWrite, Region,
+    Source, Span, Stage, Text, Thrown, Unit,
 };
 use lagotto::{on_larger_stack, stack_is_low};
 use rustc_hash::FxHashMap;
@@ -18,9 +18,6 @@ use crate::value::{Value, spelled_index};
 
 /// How many levels of a tree lie between two checks of the stack.
 const LEVELS_PER_CHECK: usize = 48;
-
-/// About how much of a long function is compiled at a time, if the whole is too large.
-const NODES_PER_REGION: usize = 600;
 
 type Built<T> = Result<T, Thrown>;
 
@@ -62,11 +59,7 @@ enum AsStatement<'s> {
 impl<'a, 's> FromExpression<'a, 's> for AsOperand {
     type Node = Operand<'a>;
 
-    fn wrap(
-        self,
-        builder: &mut Builder<'a, 's>,
-        node: impl Expression + Stage + 'a,
-    ) -> Operand<'a> {
+    fn wrap(self, builder: &mut Builder<'a, 's>, node: impl Expression + Stage + 'a) -> Self::Node {
         Operand::Node(builder.arena.node(node))
     }
 
@@ -78,18 +71,14 @@ impl<'a, 's> FromExpression<'a, 's> for AsOperand {
 impl<'a, 's> FromExpression<'a, 's> for AsStatement<'s> {
     type Node = &'a dyn Statement;
 
-    fn wrap(
-        self,
-        builder: &mut Builder<'a, 's>,
-        value: impl Expression + Stage + 'a,
-    ) -> Self::Node {
+    fn wrap(self, builder: &mut Builder<'a, 's>, node: impl Expression + Stage + 'a) -> Self::Node {
         let arena = builder.arena;
         match self {
-            AsStatement::Effect => arena.node(Effect(value)),
+            AsStatement::Effect => arena.node(Effect(node)),
             AsStatement::Assignment(name) => {
-                arena.node(Effect(Assign { variable: builder.assigned(name), value }))
+                arena.node(Effect(Assign { variable: builder.assigned(name), value: node }))
             }
-            AsStatement::Return => arena.node(Return(value)),
+            AsStatement::Return => arena.node(Return(node)),
         }
     }
 }
@@ -140,7 +129,7 @@ pub fn function(
     let body = builder.block(function.body)?;
     let (span, nodes) = (builder.span(function.span), builder.nodes);
     let built = arena.function(function.name, builder.layout, body)?;
-    if nodes <= NODES_PER_REGION {
+    if nodes <= Region::NODES {
         arena.allow_splitting(built, Definition { span, is_inspected });
     }
     Ok(built)
@@ -204,34 +193,16 @@ impl<'a, 's> Builder<'a, 's> {
             let node = if is_deep { self.arena.node(Deep(node)) } else { node };
             nodes.push((node, self.nodes - before));
         }
-        let nodes = self.outline(&nodes);
+        let nodes = Region::divide(&nodes, |run| {
+            let block = Block { statements: self.arena.list(run), variables: &[] };
+            self.arena.node(Outlined { block, region: Region::default() })
+        });
         let ended = self.declared.drain(outer..).filter_map(|name| self.visible.remove(name));
         let emptied: Vec<_> = ended
             .filter(|&(_, may_be_unset)| !may_be_unset && !self.is_inspected)
             .map(|it| it.0)
             .collect();
         Ok(Block { statements: self.arena.list(nodes), variables: self.arena.list(emptied) })
-    }
-
-    /// Puts the statements of a long block into regions. One that is long by itself stays outside,
-    /// since its own blocks have them.
-    fn outline(&self, statements: &[(&'a dyn Statement, usize)]) -> Vec<&'a dyn Statement> {
-        let is_long = statements.iter().map(|it| it.1).sum::<usize>() > NODES_PER_REGION;
-        let mut size = 0;
-        let runs = statements.chunk_by(|&(_, last), &(_, next)| {
-            let fits = size + last + next <= NODES_PER_REGION;
-            size = if fits { size + last } else { 0 };
-            is_long && fits
-        });
-        let node = |run: &[(&'a dyn Statement, usize)]| match run {
-            &[(only, size)] if !is_long || size > NODES_PER_REGION => only,
-            _ => {
-                let statements = self.arena.list(run.iter().map(|it| it.0));
-                let block = Block { statements, variables: &[] };
-                self.arena.node(Outlined { block, region: Default::default() })
-            }
-        };
-        runs.map(node).collect()
     }
 
     fn statement(&mut self, statement: &Stmt<'s>) -> Built<&'a dyn Statement> {
@@ -299,8 +270,7 @@ impl<'a, 's> Builder<'a, 's> {
         }
         let operand = match expr.kind {
             ExprKind::Number(digits) => {
-                let number: dashu_int::IBig = digits.parse().expect("the lexer took only digits");
-                Operand::Constant(number.into())
+                Operand::Constant(Value::number(digits.parse().expect("it has only digits")))
             }
             ExprKind::String(text) => Operand::Constant(Value::Str(Text::intern(text)?)),
             ExprKind::Name(name) => match self.visible.get(name) {
@@ -335,23 +305,16 @@ impl<'a, 's> Builder<'a, 's> {
             ExprKind::Property { object, key } => match (self.operand(object)?, self.operand(key)?)
             {
                 (object, key) if let Some(text) = field_name(key) => {
-                    fused!(ReadField {
-                        object,
-                        name: Value::Str(text),
-                        site: PropertyRead::new(text)
-                    })
+                    let (name, site) = (Value::Str(text), PropertyRead::new(text));
+                    fused!(ReadField { object, name, site })
                 }
                 (object, key) => Operand::Node(arena.node(Element { object, key, value: None })),
             },
             ExprKind::AssignProperty { object, key, value } => {
                 match (self.operand(object)?, self.operand(key)?, self.operand(value)?) {
                     (object, key, value) if let Some(text) = field_name(key) => {
-                        fused!(WriteField {
-                            object,
-                            name: Value::Str(text),
-                            value,
-                            site: PropertyWrite::new(text)
-                        })
+                        let (name, site) = (Value::Str(text), PropertyWrite::new(text));
+                        fused!(WriteField { object, name, value, site })
                     }
                     (object, key, value) => {
                         Operand::Node(arena.node(Element { object, key, value: Some(value) }))

@@ -69,7 +69,7 @@ impl Program {
         lagotto::charge_memory(handle, source.text().len());
         let functions = match syntax::parse(&bump, source.text()) {
             Ok(functions) => functions,
-            Err(error) => throw!("{}", error.render(source.name(), source.text())),
+            Err(error) => throw!("{}", error.render(&source)),
         };
         Unit::build(|arena| {
             let (mut main, is_inspected) = (None, source.text().contains("stacktrace"));

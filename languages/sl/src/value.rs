@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use lagotto::{Gc, GuestValue, Key, Object, Span, Stage, Text, Thrown, boundary, staged};
+use lagotto::{
+    BigInteger, Gc, GuestValue, Integer, Key, Object, Span, Stage, Text, Thrown, boundary, staged,
+};
 
 use self::Value::*;
-use crate::number::BigInteger;
 use crate::program::Binding;
 
 /// Every payload is one word, so a `Result` of a value returns in two registers.
@@ -119,7 +120,7 @@ impl fmt::Display for Value {
             Null => f.write_str("NULL"),
             Int(number) => number.fmt(f),
             Bool(truth) => (*truth != 0).fmt(f),
-            Big(number) => number.fmt(f),
+            Big(number) => Integer::Big(*number).fmt(f),
             Str(text) => text.fmt(f),
             Function(binding) => binding.name.fmt(f),
             Record(_) | TypeName(_) => f.write_str("[foreign object]"),
@@ -136,8 +137,8 @@ impl fmt::Display for Type {
 /// An operand that was not evaluated is `None`.
 pub fn type_error(at: Option<&Span>, operation: &str, operands: &[Option<Value>]) -> Thrown {
     let position = at.map_or(String::new(), |span| {
-        let ((line, column), path) =
-            (span.line_and_column(), std::path::Path::new(span.source.name()));
+        let (line, column) = span.source.line_and_column(span.start as usize);
+        let path = std::path::Path::new(span.source.name());
         format!(" at {} line {line} col {column}", path.file_name().unwrap_or_default().display())
     });
     let operands: Vec<String> =

@@ -68,8 +68,8 @@ impl Evaluator<'_> {
         let (caller, limit) =
             self.inlining.stack.last_mut().expect("a function is being evaluated");
         // SAFETY: the function is among the compilation's constants.
-        let call =
-            format_args!("{} into {}", callee.name, unsafe { &*(*caller as *const Target) }.name);
+        let caller = unsafe { &*(*caller as *const Target) };
+        let call = format_args!("{} into {}", callee.name, caller.name);
         let trace = |line: fmt::Arguments| self.task.runtime.trace("inlining", line);
         match outcome {
             Ok((fragment, is_new)) => {

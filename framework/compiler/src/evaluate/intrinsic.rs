@@ -40,7 +40,12 @@ impl Evaluator<'_> {
             }
             (Intrinsic::Probability, &[condition, probability]) => {
                 if let (Word::Value(condition), Word::Const(bits)) = (condition, probability) {
-                    self.facts.probabilities.insert(condition, f32::from_bits(bits as u32));
+                    // The branch may well be on the opposite, which is a value of its own.
+                    let (opposite, chance) =
+                        (self.output.graph.not(condition), f32::from_bits(bits as u32));
+                    self.facts
+                        .probabilities
+                        .extend([(condition, chance), (opposite, 1.0 - chance)]);
                 }
                 one(condition)
             }

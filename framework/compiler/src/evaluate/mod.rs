@@ -176,7 +176,7 @@ impl Evaluator<'_> {
     /// Evaluates a staged function, and gives the paths that return from it.
     fn invoke(&mut self, context: Context, arguments: &[Word], mut path: Path) -> Evaluated<Paths> {
         self.calls += 1;
-        if self.calls % CALLS_BETWEEN_SAFEPOINTS == 0 && self.task.mutator.should_poll() {
+        if self.calls.is_multiple_of(CALLS_BETWEEN_SAFEPOINTS) && self.task.mutator.should_poll() {
             self.task.mutator.blocking(|| {});
         }
         if context.depth > MAX_DEPTH || self.calls > MAX_CALLS {

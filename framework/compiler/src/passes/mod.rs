@@ -9,6 +9,7 @@ mod canonicalize;
 mod constant_propagation;
 mod dead_code;
 mod escape_analysis;
+mod if_conversion;
 mod jump_threading;
 mod load_elimination;
 mod loop_motion;
@@ -58,6 +59,7 @@ pub const NAMES: &[&str] = &[
     strength_reduction::PASS.name,
     reassociation::PASS.name,
     switch_ordering::PASS.name,
+    if_conversion::PASS.name,
     unrolling::PASS.name,
     rotation::PASS.name,
     write_barriers::PASS.name,
@@ -99,7 +101,7 @@ pub fn optimize(graph: Graph, context: &mut Context) -> Graph {
     if pipeline.run(strength_reduction::PASS) {
         pipeline.run(dead_code::PASS);
     }
-    pipeline.run_all(&[reassociation::PASS, switch_ordering::PASS]);
+    pipeline.run_all(&[reassociation::PASS, switch_ordering::PASS, if_conversion::PASS]);
     pipeline.run_all(&[unrolling::PASS, rotation::PASS, write_barriers::PASS]);
     pipeline.graph
 }

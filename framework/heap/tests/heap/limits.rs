@@ -9,12 +9,12 @@ fn exhaustion_is_reported_at_a_poll_and_can_be_recovered_from() {
     run(limited(8 * MB), |mutator| {
         for _ in 0..3 {
             let count = aside(mutator, || {
-                let (mut list, mut count) = (None, 0);
+                // Not a list, all of which one stale word on the stack could keep alive.
+                let (roots, mut count) = (Roots::new(mutator.heap()), 0);
                 while !(mutator.should_poll() && mutator.poll().exhausted) {
-                    list = Some(cons(mutator, count, list));
+                    roots.push(cons(mutator, count, None).address());
                     count += 1;
                 }
-                std::hint::black_box(list);
                 count
             });
             assert!((8 * MB..9 * MB).contains(&(count * 32)));

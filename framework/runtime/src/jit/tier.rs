@@ -91,7 +91,8 @@ impl Jit {
         let options = &thread.runtime.options;
         // Quick code would be slower than an interpreter that enters compiled loops.
         let has_code = function.history.lock().slots.values().any(|it| it.code.is_some());
-        let is_direct = has_code || options.mode == Mode::Compile;
+        let is_direct =
+            has_code || options.mode == Mode::Compile || options.tunables.optimize_threshold == 0;
         let tier = if is_direct { options.top_tier() } else { Tier::Quick };
         let wait = self.advance(thread, function, tier, options.tunables.compile_threshold);
         // Under the lock, since another thread may be installing the code.

@@ -1,9 +1,10 @@
 //! `+`, `-`, `*` and `/`.
 
-use lagotto::{Frame, Span, Stage, Thrown, boundary, deoptimize, specialize, staged, throw};
+use lagotto::{
+    Frame, Integer, Span, Stage, Thrown, boundary, deoptimize, specialize, staged, throw,
+};
 
 use super::{Expression, Operand};
-use crate::number::Number;
 use crate::value::Value::{self, Int, Str};
 use crate::value::{Outcome, type_error};
 
@@ -55,8 +56,8 @@ impl Add<'_> {
         a.checked_add(b).map(Int)
     }
 
-    fn big(a: Number, b: Number) -> Value {
-        a.plus(b)
+    fn big(a: Integer, b: Integer) -> Value {
+        Value::number(a.plus(b))
     }
 
     #[guard(matches!(a, Str(_)) || matches!(b, Str(_)))]
@@ -83,8 +84,8 @@ impl Subtract<'_> {
         a.checked_sub(b).map(Int)
     }
 
-    fn big(a: Number, b: Number) -> Value {
-        a.minus(b)
+    fn big(a: Integer, b: Integer) -> Value {
+        Value::number(a.minus(b))
     }
 
     #[fallback]
@@ -100,8 +101,8 @@ impl Multiply<'_> {
         a.checked_mul(b).map(Int)
     }
 
-    fn big(a: Number, b: Number) -> Value {
-        a.times(b)
+    fn big(a: Integer, b: Integer) -> Value {
+        Value::number(a.times(b))
     }
 
     #[fallback]
@@ -117,12 +118,12 @@ impl Divide<'_> {
         a.checked_div(b).map(Int)
     }
 
-    fn big(&self, a: Number, b: Number) -> Outcome {
+    fn big(&self, a: Integer, b: Integer) -> Outcome {
         let Some(quotient) = a.over(b) else {
             deoptimize();
             throw!(at self.operands.span, "Division by zero");
         };
-        Ok(quotient)
+        Ok(Value::number(quotient))
     }
 
     #[fallback]

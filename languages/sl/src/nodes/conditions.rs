@@ -1,10 +1,11 @@
 //! Comparisons and the logical operators.
 
-use lagotto::{ConditionProfile, Frame, Span, Stage, Thrown, deoptimize, specialize, staged};
+use lagotto::{
+    ConditionProfile, Frame, Integer, Span, Stage, Thrown, deoptimize, specialize, staged,
+};
 
 use super::arithmetic::Operands;
 use super::{Condition, Expression, Operand};
-use crate::number::Number;
 use crate::value::Value::{self, Bool, Function, Int, Null, Record, Str};
 use crate::value::{Outcome, type_error};
 
@@ -44,7 +45,7 @@ impl Less<'_> {
         a < b
     }
 
-    fn big(a: Number, b: Number) -> bool {
+    fn big(a: Integer, b: Integer) -> bool {
         a.compare(b).is_lt()
     }
 
@@ -60,7 +61,7 @@ impl LessOrEqual<'_> {
         a <= b
     }
 
-    fn big(a: Number, b: Number) -> bool {
+    fn big(a: Integer, b: Integer) -> bool {
         a.compare(b).is_le()
     }
 
@@ -96,7 +97,7 @@ impl Equal<'_> {
         a == b
     }
 
-    fn big(a: Number, b: Number) -> bool {
+    fn big(a: Integer, b: Integer) -> bool {
         a.compare(b).is_eq()
     }
 

@@ -1,11 +1,11 @@
 //! Words and renders syntax errors.
 
 use super::Span;
-use super::lexer::{Token, without_byte_order_mark};
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use super::lexer::Token;
+use lagotto::Source;
 use lalrpop_util::ParseError;
 
-/// How many characters of a token, or of the line on each side of an error, are shown.
+/// How many characters of a token are shown.
 const SHOWN: usize = 60;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,35 +16,14 @@ pub struct SyntaxError {
     shows_source: bool,
 }
 
-/// The line and the column, in characters, of a byte offset. Both start at 1.
-pub fn line_and_column(text: &str, offset: usize) -> (usize, usize) {
-    (text[..offset].matches('\n').count() + 1, line_before(text, offset).chars().count() + 1)
-}
-
 impl SyntaxError {
-    /// The report for the user, without a final newline. `text` is the text that was parsed.
-    pub fn render(&self, file_name: &str, text: &str) -> String {
+    /// The report for the user, without a final newline.
+    pub fn render(&self, source: &Source) -> String {
         let Span { start, end } = self.span;
-        let (line, column) = line_and_column(text, start);
+        let (line, column) = source.line_and_column(start);
         let head =
             format!("Error(s) parsing script:\n-- line {line} col {column}: {}", self.message);
-        if !self.shows_source {
-            return head;
-        }
-        let before = match line_before(text, start) {
-            long if column > SHOWN + 1 => {
-                format!("...{}", long.chars().skip(column - 1 - SHOWN).collect::<String>())
-            }
-            short => short.to_owned(),
-        };
-        let after = shorten(text[start..].split(['\r', '\n']).next().unwrap_or(""));
-        let marked = before.len()..before.len() + after.floor_char_boundary(end - start);
-        let source = Snippet::source(before + &after).line_start(line);
-        let source = source.annotation(AnnotationKind::Primary.span(marked));
-        let source = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(source)]);
-        // The renderer would count columns in the shortened line, so it is not given the path.
-        let gutter = " ".repeat(line.to_string().len());
-        format!("{head}\n{gutter}--> {file_name}:{line}:{column}\n{source}")
+        if self.shows_source { format!("{head}\n{}", source.excerpt(start..end)) } else { head }
     }
 
     pub(super) fn new(span: Span, message: String) -> Self {
@@ -66,7 +45,8 @@ impl SyntaxError {
         };
         let found = match &text[start..end] {
             "" => "the end of the file".to_owned(),
-            token => format!("`{}`", shorten(token)),
+            long if long.chars().nth(SHOWN).is_some() => format!("`{long:.SHOWN$}...`"),
+            token => format!("`{token}`"),
         };
         Self::new(Span { start, end }, format!("expected {}, found {found}", describe(&expected)))
     }
@@ -86,14 +66,4 @@ fn describe(terminals: &[String]) -> String {
     phrases.extend(families.find(|(member, _)| has(member)).map(|(_, phrase)| phrase.to_owned()));
     let last = phrases.pop().unwrap_or_default();
     if phrases.is_empty() { last } else { format!("{} or {last}", phrases.join(", ")) }
-}
-
-fn line_before(text: &str, offset: usize) -> &str {
-    without_byte_order_mark(&text[..offset]).rsplit('\n').next().unwrap_or("")
-}
-
-fn shorten(text: &str) -> String {
-    text.char_indices()
-        .nth(SHOWN)
-        .map_or(text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
 }

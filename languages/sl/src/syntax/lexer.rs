@@ -34,10 +34,6 @@ pub(super) fn tokens(
     })
 }
 
-pub(super) fn without_byte_order_mark(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
-}
-
 fn block_comment<'a>(lexer: &mut Lexer<'a, Token<'a>>) -> bool {
     lexer.remainder().find("*/").map(|length| lexer.bump(length + 2)).is_some()
 }

@@ -9,7 +9,7 @@ lalrpop_util::lalrpop_mod!(
 );
 
 use bumpalo::Bump;
-pub use error::{SyntaxError, line_and_column};
+pub use error::SyntaxError;
 
 /// How many levels of operators, suffixes, parentheses and blocks may nest in a function's body.
 /// It bounds the recursion of everything that walks the tree.
@@ -17,7 +17,7 @@ pub const MAX_DEPTH: usize = 5_000;
 
 /// Parses a program: one or more functions, in source order, duplicates included.
 pub fn parse<'a>(bump: &'a Bump, text: &'a str) -> Result<&'a [Function<'a>], SyntaxError> {
-    parse_from(bump, text, text.len() - lexer::without_byte_order_mark(text).len())
+    parse_from(bump, text, text.len() - text.trim_start_matches('\u{feff}').len())
 }
 
 /// Parses the functions that follow the first `start` bytes.

@@ -1,7 +1,9 @@
 //! The parser, from source text to a tree or a report.
 
 use bumpalo::Bump;
-use lagotto_sl::syntax::{Expr, ExprKind, MAX_DEPTH, Stmt, StmtKind, line_and_column, parse};
+use lagotto_sl::syntax::{Expr, ExprKind, MAX_DEPTH, Stmt, StmtKind, parse};
+
+use crate::source;
 
 fn show(expr: &Expr) -> String {
     match expr.kind {
@@ -41,7 +43,7 @@ fn program(body: &str) -> String {
 }
 
 fn report(text: &str) -> String {
-    parse(&Bump::new(), text).map(drop).unwrap_err().render("test.sl", text)
+    parse(&Bump::new(), text).map(drop).unwrap_err().render(&source(text))
 }
 
 #[track_caller]
@@ -111,7 +113,8 @@ fn a_span_covers_the_parentheses_of_operands_but_not_its_own() {
 fn positions_count_characters_and_ignore_a_byte_order_mark() {
     let (bump, text) = (Bump::new(), "\u{feff}function f() { 1;\r\n\"é犬\"; if (x) {}\r\n}\r\n");
     let body = parse(&bump, text).unwrap()[0].body;
-    let positions: Vec<_> = body.iter().map(|s| line_and_column(text, s.span.start)).collect();
+    let positions: Vec<_> =
+        body.iter().map(|s| source(text).line_and_column(s.span.start)).collect();
     assert_eq!(positions, [(1, 16), (2, 1), (2, 7)]);
 }
 
