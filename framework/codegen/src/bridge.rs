@@ -31,7 +31,8 @@ pub struct Adapter {
 /// state or by a hook, and which does not return to it while the iterator is in use.
 pub unsafe fn frames(link: &Link) -> impl Iterator<Item = MachineFrame> + use<> {
     let (mut callee, entry) = (link.exit_frame.get(), link.entry_frame.get());
-    std::iter::from_fn(move || {
+    let first = MachineFrame { frame_pointer: callee, return_address: link.exit_address.get() };
+    let callers = std::iter::from_fn(move || {
         if callee == 0 || entry == 0 {
             return None;
         }
@@ -39,7 +40,8 @@ pub unsafe fn frames(link: &Link) -> impl Iterator<Item = MachineFrame> + use<> 
         let [frame_pointer, return_address] = unsafe { *(callee as *const [usize; 2]) };
         callee = if frame_pointer == entry { 0 } else { frame_pointer };
         (callee != 0).then_some(MachineFrame { frame_pointer, return_address })
-    })
+    });
+    (first.return_address != 0 && entry != 0).then_some(first).into_iter().chain(callers)
 }
 
 /// # Safety
@@ -52,11 +54,10 @@ pub unsafe fn enter(adapter: usize, thread: usize, entry: usize, function: usize
         let adapter = &*(adapter as *const Adapter);
         (adapter, &*(thread.wrapping_add_signed(adapter.link_offset as isize) as *const Link))
     };
-    let outer = (link.exit_frame.get(), link.entry_frame.get());
+    let outer = link.clone();
     // SAFETY: as the caller promises.
     let panic = unsafe { x64::enter(entry, function, words, adapter.code, thread, link) };
-    link.exit_frame.set(outer.0);
-    link.entry_frame.set(outer.1);
+    link.restore(&outer);
     if !panic.is_null() {
         // SAFETY: `abandon_frames` leaked this box for us.
         resume_unwind(unsafe { Box::from_raw(panic) }.0);
@@ -89,10 +90,19 @@ pub unsafe extern "C" fn deoptimize(
     status: &Status,
     exit: u64,
     frame_pointer: usize,
-    words: *mut u64,
 ) {
     // SAFETY: as the caller promises.
-    unsafe { shielded(link, || (hooks.deoptimize)(status, exit as u32, frame_pointer, words)) }
+    let state =
+        unsafe { shielded(link, || (hooks.deoptimize)(status, exit as u32, frame_pointer)) };
+    link.word.set(state);
+}
+
+/// # Safety
+///
+/// Only generated code calls this, with what [`deoptimize`] left in the link's word.
+pub unsafe extern "C" fn resume(link: &Link, hooks: &Hooks, words: *mut u64) {
+    // SAFETY: as the caller promises.
+    unsafe { shielded(link, || (hooks.resume)(link.word.take(), words)) }
 }
 
 /// # Safety

@@ -29,14 +29,16 @@ pub struct Stubs {
     pub poll: Piece,
     /// Takes a size class in the link's word, and leaves a new cell there.
     pub allocate: Piece,
+    /// Takes a status, an exit number and a frame pointer, and leaves a state in the link's word.
+    pub deoptimize: Piece,
     signatures: Mutex<FxHashMap<Signature, Owned>>,
 }
 
 #[derive(Clone, Copy)]
 pub struct SignatureStubs {
     pub adapters: Adapters,
-    /// Takes a status, an exit number and a frame pointer, and gives the function's results.
-    pub deoptimize: usize,
+    /// Takes a state in the link's word, and gives the function's results.
+    pub resume: usize,
 }
 
 struct Owned {
@@ -58,7 +60,12 @@ impl Stubs {
             stub.call_rust(bridge::allocate as *const (), &[link, thread]);
             Vec::new()
         })?;
-        Ok(Stubs { emitter, hooks, poll, allocate, signatures: Mutex::default() })
+        let leaving = word_signature(CallConv::Tail, 3, 0);
+        let deoptimize = build(&emitter, &hooks, leaving, |stub, parameters| {
+            stub.call_hook(bridge::deoptimize as *const (), parameters);
+            Vec::new()
+        })?;
+        Ok(Stubs { emitter, hooks, poll, allocate, deoptimize, signatures: Mutex::default() })
     }
 
     pub fn for_signature(&self, signature: Signature) -> Result<SignatureStubs, Error> {
@@ -66,16 +73,13 @@ impl Stubs {
         if let Some(owned) = signatures.get(&signature) {
             return Ok(owned.stubs);
         }
-        let pieces = [
-            self.enter(signature)?,
-            self.interpret(signature)?,
-            self.deoptimize(signature.results)?,
-        ];
-        let [code, interpret, deoptimize] = pieces.each_ref().map(Piece::entry);
+        let pieces =
+            [self.enter(signature)?, self.interpret(signature)?, self.resume(signature.results)?];
+        let [code, interpret, resume] = pieces.each_ref().map(Piece::entry);
         let boxed = Box::new(Adapter { code, link_offset: self.hooks.link_offset });
         let adapter = &raw const *boxed as usize;
         let adapters = Adapters { enter: bridge::enter, adapter, interpret, signature };
-        let stubs = SignatureStubs { adapters, deoptimize };
+        let stubs = SignatureStubs { adapters, resume };
         signatures.insert(signature, Owned { stubs, _adapter: boxed, _pieces: pieces });
         Ok(stubs)
     }
@@ -104,11 +108,11 @@ impl Stubs {
         })
     }
 
-    fn deoptimize(&self, results: u32) -> Result<Piece, Error> {
-        let own = word_signature(CallConv::Tail, 3, results as usize);
-        build(&self.emitter, &self.hooks, own, |stub, parameters| {
+    fn resume(&self, results: u32) -> Result<Piece, Error> {
+        let own = word_signature(CallConv::Tail, 0, results as usize);
+        build(&self.emitter, &self.hooks, own, |stub, _| {
             let words = stub.buffer(results);
-            stub.call_hook(bridge::deoptimize as *const (), &[parameters, &[words]].concat());
+            stub.call_hook(bridge::resume as *const (), &[words]);
             stub.load_words(words, results)
         })
     }
@@ -148,6 +152,8 @@ impl Stub<'_> {
     fn call_hook(&mut self, shim: *const (), arguments: &[ir::Value]) {
         let (link, frame) = (self.link(), self.at.ins().get_frame_pointer(I64));
         self.at.ins().store(TRUSTED, frame, link, offset_of!(Link, exit_frame) as i32);
+        let none = self.at.ins().iconst(I64, 0);
+        self.at.ins().store(TRUSTED, none, link, offset_of!(Link, exit_address) as i32);
         let hooks = self.at.ins().iconst(I64, std::ptr::from_ref(self.hooks) as i64);
         self.call_rust(shim, &[&[link, hooks], arguments].concat());
     }

@@ -1,5 +1,5 @@
-//! All the assembly: the way in from Rust, the way back after a panic, and a frame for the stack
-//! walk to start from.
+//! All the assembly: the way in from Rust, the way back after a panic, and the note that a stack
+//! walk starts from.
 //!
 //! [`enter`] saves every callee-saved register, so [`escape`] needs nothing from the frames that
 //! it abandons.
@@ -70,7 +70,7 @@ pub unsafe extern "C" fn escape(entry_frame: usize, panic: *mut Panic) -> ! {
     )
 }
 
-/// Runs [`bridge::native`] beneath a frame that it records as the link's exit frame.
+/// Records its caller in the link, and goes on to [`bridge::native`].
 ///
 /// # Safety
 ///
@@ -78,13 +78,12 @@ pub unsafe extern "C" fn escape(entry_frame: usize, panic: *mut Panic) -> ! {
 #[unsafe(naked)]
 pub unsafe extern "C" fn linked_native(link: &Link, callee: usize, words: *mut u64) {
     naked_asm!(
-        "push rbp",
-        "mov rbp, rsp",
+        "mov rax, [rsp]",
         "mov [rdi + {exit_frame}], rbp",
-        "call {native}",
-        "pop rbp",
-        "ret",
+        "mov [rdi + {exit_address}], rax",
+        "jmp {native}",
         exit_frame = const offset_of!(Link, exit_frame),
+        exit_address = const offset_of!(Link, exit_address),
         native = sym bridge::native,
     )
 }

@@ -76,8 +76,8 @@ impl jit::Compiler for Compiler {
         self.backend().expect("something has been compiled").adapters(signature)
     }
 
-    unsafe fn frames(&self, link: &Link) -> Vec<MachineFrame> {
+    unsafe fn frames(&self, link: &Link) -> Box<dyn Iterator<Item = MachineFrame>> {
         // SAFETY: the caller's promise.
-        unsafe { lagotto_codegen::frames(link) }.collect()
+        Box::new(unsafe { lagotto_codegen::frames(link) })
     }
 }

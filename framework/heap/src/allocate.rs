@@ -133,8 +133,8 @@ impl Mutator {
         self.charge(bytes);
     }
 
-    /// Keeps what `word` points into alive and in place through the next collection. It is the
-    /// write barrier for Rust-owned memory that an object traces.
+    /// Keeps what `word` points into alive and in place through the next minor collection. It is
+    /// the write barrier for Rust-owned memory that an object traces.
     pub fn remember(&self, word: usize) {
         if !self.is_running() {
             return self.heap.collector.lock().remembered.push(word);

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::mem;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use crate::cards::Cards;
@@ -26,7 +27,7 @@ pub struct Collector {
     pub finalizers: Registry<()>,
     /// Resurrected objects whose finalizers have yet to run.
     pub finalizable: VecDeque<Ref>,
-    /// Conservative roots of the next collection only.
+    /// Conservative roots of the next collection only, if that is a minor one.
     pub remembered: Vec<usize>,
     mark_stack: Vec<Ref>,
 }
@@ -70,7 +71,10 @@ impl Collector {
 
         let pause = started.elapsed().as_secs_f64();
         let resident_bytes = self.blocks.space.resident_bytes();
-        let number = heap.totals.lock().record(full, live_bytes, resident_bytes, pause);
+        let mut totals = heap.totals.lock();
+        totals.allocated_at_collection = heap.allocated_bytes.load(Relaxed);
+        let number = totals.record(full, live_bytes, resident_bytes, pause);
+        drop(totals);
         if heap.config.trace {
             let name = match (full, emptied_blocks) {
                 (false, _) => "minor",
@@ -102,7 +106,7 @@ impl Collector {
         let card_bytes = if full { 0 } else { self.cards.trace(&mut tracer) };
         mutators.iter().for_each(|mutator| mutator.trace_stack(&mut tracer));
         heap.roots.lock().trace(&mut tracer);
-        self.remembered.drain(..).for_each(|word| tracer.maybe(word));
+        self.remembered.drain(..).filter(|_| !full).for_each(|word| tracer.maybe(word));
         if full {
             self.finalizable.iter().for_each(|&object| tracer.pin(object));
         }

@@ -11,12 +11,16 @@ use std::sync::Arc;
 use corosensei::Yielder;
 
 use crate::mutator::Finally;
-use crate::platform::with_saved_registers;
+use crate::platform::stack_pointer;
 use crate::segment::{Bounds, SLAB_SEGMENT_BYTES, Segment, SegmentPool};
 use crate::{Mutator, StackOverflow, Tracer};
 
 /// What a new stack counts towards the next collection: about the memory that it will touch.
 const STACK_CHARGE: usize = 8 << 10;
+
+/// A switch leaves every register on the stack that it comes from, within this many bytes below
+/// its caller's frame: enough for the frames of a build that inlines nothing.
+const SWITCH_BYTES: usize = if cfg!(debug_assertions) { 1024 } else { 256 };
 
 /// A coroutine. It must live inside the payload of a pinned object, whose `trace` calls
 /// [`Coroutine::trace`] and whose `drop` drops it.
@@ -78,15 +82,19 @@ impl Coroutine {
         }
     }
 
+    #[inline]
     pub fn status(&self) -> Status {
         self.status.get()
     }
 
     /// Gives a fresh coroutine its stack now, so that [`resume`](Self::resume) cannot fail to.
+    #[inline(always)]
     pub fn reserve_stack(&self, mutator: &Mutator) -> Result<(), StackOverflow> {
-        if self.status() != Status::Fresh || self.context.borrow().is_some() {
-            return Ok(());
-        }
+        let needs_one = self.status() == Status::Fresh && self.context.borrow().is_none();
+        if needs_one { self.make_stack(mutator) } else { Ok(()) }
+    }
+
+    fn make_stack(&self, mutator: &Mutator) -> Result<(), StackOverflow> {
         let pool = Arc::clone(&mutator.heap.segments);
         let segment = pool.take(SLAB_SEGMENT_BYTES).ok_or(StackOverflow)?;
         let switch = Switch::with_stack(segment.bounds, |yielder, this| {
@@ -106,24 +114,26 @@ impl Coroutine {
     /// # Panics
     /// If it is neither fresh nor suspended, if another mutator started it, or if there is no
     /// address space for its stack.
+    // Inlined, as are its callers: after a switch, the return from each frame is mispredicted.
+    #[inline(always)]
     pub fn resume(&self, mutator: &Mutator) -> Resumed {
         let status = self.status();
         assert!(matches!(status, Status::Fresh | Status::Suspended), "cannot resume: {status:?}");
         assert!(mutator.is_running(), "coroutines can be resumed only inside `Mutator::run`");
         self.reserve_stack(mutator).expect("no address space is left for a coroutine");
 
-        with_saved_registers(|sp| {
+        {
             let mut context = self.context.borrow_mut();
             let context = context.as_mut().expect("the stack is reserved");
             assert!(ptr::eq(context.mutator, mutator), "another mutator started this coroutine");
-            mutator.publish(sp);
+            mutator.publish(stack_pointer() - SWITCH_BYTES);
             let (resumer, floor) = self.mount(mutator);
             let outcome = Cell::new(Status::Finished);
             let _unmount = Finally(|| self.unmount(mutator, resumer, floor, outcome.get()));
             if context.switch.resume(self).as_yield().is_some() {
                 outcome.set(Status::Suspended);
             }
-        });
+        }
         if self.status() == Status::Suspended {
             return Resumed::Suspended;
         }
@@ -161,17 +171,19 @@ impl Coroutine {
     }
 
     /// Returns the resumer, and how many of the mutator's segments are not this coroutine's.
+    #[inline]
     fn mount(&self, mutator: &Mutator) -> (*const Coroutine, usize) {
         let floor = mutator.segments.borrow().len();
-        mutator.segments.borrow_mut().append(&mut self.segments.borrow_mut());
+        move_segments(&mut self.segments.borrow_mut(), 0, &mut mutator.segments.borrow_mut());
         mutator.update_stack_limit();
         mutator.set_coroutine_status(Status::Resuming);
         self.status.set(Status::Running);
         (mutator.coroutine.replace(self), floor)
     }
 
+    #[inline]
     fn unmount(&self, mutator: &Mutator, resumer: *const Coroutine, floor: usize, status: Status) {
-        self.segments.borrow_mut().extend(mutator.segments.borrow_mut().drain(floor..));
+        move_segments(&mut mutator.segments.borrow_mut(), floor, &mut self.segments.borrow_mut());
         mutator.update_stack_limit();
         mutator.coroutine.set(resumer);
         mutator.set_coroutine_status(Status::Running);
@@ -195,6 +207,18 @@ impl Coroutine {
     }
 }
 
+/// Moves those from `start` on, which is nearly always just one.
+#[inline(always)]
+fn move_segments(from: &mut Vec<Segment>, start: usize, to: &mut Vec<Segment>) {
+    if from.len() == start + 1
+        && let Some(only) = from.pop()
+    {
+        to.push(only);
+    } else {
+        to.extend(from.drain(start..));
+    }
+}
+
 impl Drop for Coroutine {
     fn drop(&mut self) {
         self.release();
@@ -206,13 +230,12 @@ impl Mutator {
     ///
     /// # Panics
     /// If no coroutine is running.
+    #[inline(always)]
     pub fn suspend(&self) {
         assert!(self.in_coroutine(), "cannot suspend outside a coroutine");
-        with_saved_registers(|sp| {
-            self.publish(sp);
-            // SAFETY: a running coroutine is borrowed by `resume`, and its yielder is on its stack.
-            unsafe { (*(*self.coroutine.get()).yielder.get()).suspend(()) };
-        });
+        self.publish(stack_pointer() - SWITCH_BYTES);
+        // SAFETY: a running coroutine is borrowed by `resume`, and its yielder is on its stack.
+        unsafe { (*(*self.coroutine.get()).yielder.get()).suspend(()) };
     }
 
     /// Whether [`suspend`](Self::suspend) can be called.
@@ -221,6 +244,7 @@ impl Mutator {
         self.is_running() && !self.coroutine.get().is_null()
     }
 
+    #[inline]
     fn set_coroutine_status(&self, status: Status) {
         // SAFETY: a running coroutine is borrowed by `resume`.
         if let Some(coroutine) = unsafe { self.coroutine.get().as_ref() } {

@@ -33,6 +33,8 @@ pub struct Config {
 pub struct Statistics {
     /// All cells ever allocated. It lags a little behind mutators running on other threads.
     pub allocated_bytes: u64,
+    /// What `allocated_bytes` was at the last collection.
+    pub allocated_at_collection: u64,
     /// Minor and full ones together.
     pub collections: u64,
     pub full_collections: u64,

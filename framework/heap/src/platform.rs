@@ -45,7 +45,7 @@ pub unsafe fn read_any_word(address: usize) -> usize {
 #[inline(always)]
 pub fn with_saved_registers<R>(f: impl FnOnce(usize) -> R) -> R {
     #[inline(never)]
-    fn save(f: &mut dyn FnMut(usize)) {
+    fn save<R, F: FnOnce(usize) -> R>(f: &ManuallyDrop<F>) -> R {
         let mut registers = [0usize; 6];
         // SAFETY: fills the array. A register that this function has already reused was first
         // saved in its frame, which also lies above the stack pointer.
@@ -54,16 +54,14 @@ pub fn with_saved_registers<R>(f: impl FnOnce(usize) -> R) -> R {
                 "mov [rax + 24], r13", "mov [rax + 32], r14", "mov [rax + 40], r15",
                 in("rax") registers.as_mut_ptr(), options(nostack, preserves_flags));
         }
-        f(stack_pointer());
+        // SAFETY: it is read once, and its owner does not drop it.
+        let result = unsafe { ptr::read(&**f) }(stack_pointer());
         black_box(&registers);
+        result
     }
 
     // Copied out rather than taken, so that the captures stay visible in this frame.
-    let f = ManuallyDrop::new(f);
-    let mut result = None;
-    // SAFETY: `save` calls the closure once, and `f` is not dropped here.
-    save(black_box(&mut |sp| result = Some(unsafe { ptr::read(&*f) }(sp))));
-    result.expect("the closure has run")
+    save(black_box(&ManuallyDrop::new(f)))
 }
 
 /// Zeroed address space that takes memory only where it is touched. Unmapped on drop.

@@ -12,6 +12,7 @@ const TABLE_BYTES: usize = TABLE_BLOCKS * BLOCK_BYTES;
 const MAX_SHARED_BLOCKS: usize = USABLE.count_ones() as usize / 2;
 /// A heap of up to this many chunks is small: it uses small pages and keeps no reserve.
 const SMALL_HEAP_CHUNKS: usize = 2;
+const MAX_SPARE_BYTES: usize = 32 << 20;
 
 #[derive(Default)]
 pub struct Space {
@@ -21,6 +22,9 @@ pub struct Space {
     first_free: usize,
     /// Lets small allocation go on for a while when the system refuses more address space.
     reserve: Option<Chunk>,
+    /// The mappings of dead huge objects. One of the same size often follows, and fresh pages
+    /// would cost more than filling it does.
+    spare: Vec<Mapping>,
 }
 
 struct Chunk {
@@ -107,14 +111,16 @@ impl Space {
             }
             taken
         } else {
-            let map = || Mapping::aligned(bytes.checked_add(TABLE_BYTES)?, CHUNK_BYTES);
-            let memory = map().or_else(|| {
+            let size = bytes.checked_add(TABLE_BYTES)?.checked_next_multiple_of(BLOCK_BYTES)?;
+            let spare = self.spare.extract_if(.., |it| it.range().len() == size).next();
+            let (map, is_zeroed) = (|| Mapping::aligned(size, CHUNK_BYTES), spare.is_none());
+            let memory = spare.or_else(map).or_else(|| {
                 self.shrink(0);
                 map()
             })?;
             memory.use_huge_pages(true);
             let index = self.insert(Chunk { memory, huge: true, free: 0, resident: 0 });
-            Taken { block: self.chunks[index].block(TABLE_BLOCKS), is_zeroed: true }
+            Taken { block: self.chunks[index].block(TABLE_BLOCKS), is_zeroed }
         };
         taken.block.assign(Role::Large, bytes);
         Some(taken)
@@ -125,7 +131,10 @@ impl Space {
         let index = self.index_of(block.start());
         let chunk = &mut self.chunks[index];
         if chunk.huge {
-            self.chunks.remove(index);
+            self.spare.push(self.chunks.remove(index).memory);
+            if self.spare.iter().map(|it| it.range().len()).sum::<usize>() > MAX_SPARE_BYTES {
+                self.spare.clear();
+            }
         } else {
             let first = block.start() % CHUNK_BYTES / BLOCK_BYTES;
             let blocks = block.info().cell_bytes.get().div_ceil(BLOCK_BYTES);
@@ -146,6 +155,7 @@ impl Space {
             let empty = self.chunks.iter().rposition(|chunk| chunk.free == USABLE);
             self.reserve = empty.map(|index| self.chunks.remove(index));
         }
+        self.spare.retain(|it| it.range().len() <= keep_bytes);
         let mut kept = 0;
         self.chunks.retain_mut(|chunk| {
             if kept < keep_bytes {

@@ -33,6 +33,12 @@ impl Mutator {
         stack_pointer() < self.stack_limit.get()
     }
 
+    /// The size of the segments in use by the running thread or coroutine.
+    #[inline]
+    pub fn stack_bytes(&self) -> usize {
+        self.segments.borrow().last().map_or(0, |segment| segment.total_bytes)
+    }
+
     /// Runs `f` on a further segment.
     pub fn grow_stack<R>(&self, f: impl FnOnce() -> R) -> Result<R, StackOverflow> {
         self.run(|| Ok(self.on_segment(self.next_segment()?, f)))

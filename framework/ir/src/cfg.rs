@@ -121,6 +121,14 @@ impl Cfg {
                 changed |= dominator != self.dominator(block);
                 self.blocks[block.index()].dominator = dominator;
             }
+            // Only an irreducible cycle can need a second sweep.
+            changed &= self.order.iter().any(|&block| {
+                let back = self
+                    .predecessors(block)
+                    .iter()
+                    .filter(|&&from| self.position(from) >= self.position(block));
+                back.into_iter().any(|&from| self.common_dominator(from, block) != block)
+            });
         }
     }
 

@@ -82,7 +82,7 @@ pub enum Terminator {
 pub struct StateData {
     /// The partial evaluator's number for what this part is and what its values mean.
     pub point: u32,
-    pub values: Vec<Value>,
+    pub values: SmallVec<[Value; 4]>,
     pub parts: SmallVec<[State; 2]>,
     /// The contents of each [`Node::Virtual`] object in the whole state, by number. Only a state
     /// that a node or terminator names directly has any.
@@ -110,6 +110,16 @@ impl Graph {
             graph.add_parameter(Self::ENTRY);
         }
         graph
+    }
+
+    /// An empty graph with room for a copy of this one.
+    pub fn blank_copy(&self) -> Self {
+        let mut blank = Graph::new(self.signature);
+        blank.nodes.reserve(self.nodes.len());
+        blank.blocks.reserve(self.blocks.len());
+        blank.states.reserve(self.states.len());
+        blank.numbering.reserve(self.numbering.len());
+        blank
     }
 
     pub fn signature(&self) -> Signature {

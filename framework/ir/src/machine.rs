@@ -14,12 +14,24 @@ use crate::{Reason, Signature};
 #[derive(Clone, Debug, Default)]
 #[repr(C)]
 pub struct Link {
-    /// The frame through which generated code last called Rust.
+    /// The frame from which generated code last called Rust.
     pub exit_frame: Cell<usize>,
+    /// Where that call returns to, or zero if the frame is a stub's.
+    pub exit_address: Cell<usize>,
     /// The frame through which Rust last called generated code.
     pub entry_frame: Cell<usize>,
     /// The argument or result of a slow path that must leave every register as it was.
     pub word: Cell<usize>,
+}
+
+impl Link {
+    /// `word` needs no restoring: generated code reads it with no call in between.
+    #[inline(always)]
+    pub fn restore(&self, saved: &Link) {
+        self.exit_frame.set(saved.exit_frame.get());
+        self.exit_address.set(saved.exit_address.get());
+        self.entry_frame.set(saved.entry_frame.get());
+    }
 }
 
 /// What generated code needs of the runtime. Each hook may collect, and may panic.
@@ -33,9 +45,10 @@ pub struct Hooks {
     /// Runs a guest function that is not compiled, or whose check of the stack limit failed.
     /// `words` holds the arguments and receives the results.
     pub call: unsafe fn(function: usize, words: *mut u64),
-    /// Finishes the function of the generated frame at `frame_pointer`, and leaves its results in
-    /// `words`. The frame then returns them.
-    pub deoptimize: unsafe fn(code: &Status, exit: u32, frame_pointer: usize, words: *mut u64),
+    /// Reads the state of the generated frame at `frame_pointer`, and gives a word for `resume`.
+    pub deoptimize: unsafe fn(code: &Status, exit: u32, frame_pointer: usize) -> usize,
+    /// Finishes the function in the place of that frame, and leaves its results in `words`.
+    pub resume: unsafe fn(state: usize, words: *mut u64),
     /// Answers a poll, and says whether the frame must leave whatever its code's status.
     pub poll: fn() -> bool,
 }

@@ -1,5 +1,6 @@
 //! Engines, and the languages they run.
 
+use std::ffi::OsString;
 use std::io::{BufRead, Write};
 use std::sync::Arc;
 
@@ -13,6 +14,20 @@ pub trait Language: Sync {
 
     /// Runs a whole program. It is called inside [`Engine::enter`].
     fn run(&self, program: Source, arguments: &[String]) -> Result<(), Thrown>;
+
+    /// For a language whose users know a command of its own, such as `lua`.
+    fn command(&self) -> Option<Command> {
+        None
+    }
+}
+
+/// A subcommand of the launcher, which takes whatever follows its name.
+#[derive(Clone, Copy)]
+pub struct Command {
+    pub name: &'static str,
+    pub summary: &'static str,
+    /// It is called inside [`Engine::enter`].
+    pub run: fn(&[OsString]) -> Result<(), Thrown>,
 }
 
 /// A heap with its trees and their code. Engines share nothing, and dropping one frees it all.

@@ -66,8 +66,41 @@ impl<T: Stage + Copy + 'static> Array<T> {
         Self::from_fn(values.len(), |index| values[index])
     }
 
+    /// A copy of the elements in `range`, with `fill` where that lies outside the array.
+    #[inline]
+    pub fn slice(&self, range: Range<isize>, fill: T) -> Result<Gc<Array<T>>, Thrown> {
+        let (length, within) = (range.len(), |index: isize| index.clamp(0, self.length as isize));
+        let (first, count) = (within(range.start), (within(range.start)..within(range.end)).len());
+        let before = ((first - range.start).max(0) as usize).min(length);
+        // SAFETY: the three runs make up the new array, and the middle one lies inside this one.
+        unsafe {
+            Self::build(length, |elements| {
+                (0..before).for_each(|it| elements.add(it).write(fill));
+                (before + count..length).for_each(|it| elements.add(it).write(fill));
+                let source = self.elements().as_ptr().add(first as usize).cast::<T>();
+                match count {
+                    ..=4 => {
+                        (0..count).for_each(|it| elements.add(before + it).write(*source.add(it)))
+                    }
+                    _ => elements.add(before).copy_from_nonoverlapping(source, count),
+                }
+            })
+        }
+    }
+
     /// `element` must not allocate.
+    #[inline]
     fn from_fn(length: usize, element: impl Fn(usize) -> T) -> Result<Gc<Array<T>>, Thrown> {
+        // SAFETY: it writes each element.
+        unsafe {
+            Self::build(length, |start| (0..length).for_each(|it| start.add(it).write(element(it))))
+        }
+    }
+
+    /// # Safety
+    /// `fill` writes that many elements, and does not allocate.
+    #[inline(always)]
+    unsafe fn build(length: usize, fill: impl FnOnce(*mut T)) -> Result<Gc<Array<T>>, Thrown> {
         const { assert!(align_of::<T>() <= 8, "the heap aligns objects to 8 bytes") };
         let start = try_allocate(
             header::<Self>(),
@@ -76,14 +109,14 @@ impl<T: Stage + Copy + 'static> Array<T> {
         // SAFETY: the object has room for all this, and no safepoint has passed.
         unsafe {
             start.cast::<usize>().write(length);
-            (0..length).for_each(|index| start.add(8).cast::<T>().add(index).write(element(index)));
+            fill(start.add(8).cast());
             Ok(Gc::from_address(start as usize))
         }
     }
 }
 
 /// An object whose size the guest chose. The caller fills it before the next safepoint.
-#[inline]
+#[inline(always)]
 pub fn try_allocate(header: u64, bytes: usize) -> Result<*mut u8, Thrown> {
     let mutator = &Thread::current().mutator;
     if bytes <= MAX_SMALL_PAYLOAD {

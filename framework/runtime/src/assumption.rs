@@ -8,11 +8,14 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use lagotto_macros::{Stage, staged};
 use lagotto_stage::in_compiled_code;
 
-use crate::Final;
 use crate::memory::load_volatile;
 use crate::thread::Thread;
+use crate::{Field, Final};
 
 const MAX_CHANGES: u32 = 16;
+
+/// The version of a [`Constancy`] after its last write, of which each counts twice.
+const LAST_VERSION: u32 = 8;
 
 #[derive(Default, Stage)]
 #[repr(transparent)]
@@ -26,11 +29,24 @@ impl Version {
 
     #[boundary]
     fn advance(&self) {
+        self.count();
+        let thread = Thread::current();
+        thread.runtime.jit.invalidate_dependents(thread, std::ptr::from_ref(self) as usize);
+    }
+
+    /// Reads `field`, which is written only while the version is odd.
+    #[intrinsic(LoadSteady)]
+    #[inline(always)]
+    fn load<T: Copy>(&self, field: &Field<T>) -> T {
+        field.get()
+    }
+}
+
+impl Version {
+    fn count(&self) {
         // SAFETY: it is laid out as a `u32` in a cell, which is only ever accessed whole.
         let version = unsafe { AtomicU32::from_ptr(std::ptr::from_ref(self).cast_mut().cast()) };
         version.update(Ordering::SeqCst, Ordering::SeqCst, |it| it.wrapping_add(1).max(1));
-        let thread = Thread::current();
-        thread.runtime.jit.invalidate_dependents(thread, version.as_ptr() as usize);
     }
 }
 
@@ -88,5 +104,40 @@ impl<T: Copy> Assumed<T> {
         if self.version.0.get() < MAX_CHANGES {
             self.version.advance();
         }
+    }
+}
+
+/// Lets compiled code take a [`Field`] of a constant object as constant, for as long as all writes
+/// to it go through here. Each write discards that code, and after four it is an ordinary field.
+#[derive(Default, Stage)]
+pub struct Constancy(Version);
+
+#[staged]
+impl Constancy {
+    #[inline(always)]
+    fn holds(&self) -> bool {
+        if self.0.0.get() >= LAST_VERSION {
+            return false;
+        }
+        self.0.depend();
+        true
+    }
+
+    #[inline(always)]
+    pub fn read<T: Copy>(&self, field: &Field<T>) -> T {
+        if in_compiled_code() && self.holds() { self.0.load(field) } else { field.get() }
+    }
+
+    #[inline(always)]
+    pub fn write<T: Copy>(&self, field: &Field<T>, value: T) {
+        if self.holds() { self.change(field, value) } else { field.set(value) }
+    }
+
+    #[boundary]
+    #[cold]
+    fn change<T: Copy>(&self, field: &Field<T>, value: T) {
+        self.0.count();
+        field.set(value);
+        self.0.advance();
     }
 }

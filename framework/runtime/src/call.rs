@@ -16,7 +16,7 @@ const MAX_CALLEES: usize = 4;
 /// for them and then inline or call them directly.
 #[derive(Stage)]
 pub struct CallSite<V> {
-    arguments: Arguments<V>,
+    pub arguments: Arguments<V>,
     /// The address of its callee while it has only one, which spares the interpreter the cache.
     only: Final<usize>,
     callees: Cache<Callee<V>, MAX_CALLEES>,
@@ -50,6 +50,17 @@ impl<V: GuestValue> CallSite<V> {
 
     #[inline(always)]
     pub fn call(&self, frame: Frame, function: Gc<Function<V>>) -> Result<V, Thrown> {
+        self.call_with(frame, function, self.arguments)
+    }
+
+    /// For a site that passes different numbers of arguments: see [`Arguments::first`].
+    #[inline(always)]
+    pub fn call_with(
+        &self,
+        frame: Frame,
+        function: Gc<Function<V>>,
+        arguments: Arguments<V>,
+    ) -> Result<V, Thrown> {
         if in_compiled_code() {
             let mut remaining = self.calls();
             let is_polymorphic = self.only.get() == 0;
@@ -59,22 +70,22 @@ impl<V: GuestValue> CallSite<V> {
                 if with_probability(function == callee.function, calls / remaining) {
                     let Some(target) = callee.target() else {
                         deoptimize();
-                        return self.choose(function).call_from(frame, self.arguments);
+                        return self.choose(function).call_from(frame, arguments);
                     };
                     if is_polymorphic {
                         callee.calls.add();
                     }
-                    return target.call_from(frame, self.arguments);
+                    return target.call_from(frame, arguments);
                 }
                 remaining -= calls;
             }
             if self.misses.get() != 0 || is_constant(function) && remaining < self.calls() {
                 self.misses.add();
-                return function.call_from(frame, self.arguments);
+                return function.call_from(frame, arguments);
             }
             deoptimize();
         }
-        self.observe(function).call_from(frame, self.arguments)
+        self.observe(function).call_from(frame, arguments)
     }
 
     fn calls(&self) -> f32 {

@@ -41,26 +41,43 @@ struct Stack {
 }
 
 /// Runs `switch`, which leaves this stack and later comes back, with the thread's chain set aside.
-///
-/// The link's `word` needs no saving: generated code reads it with no call in between.
+#[inline(always)]
 fn keeping_chain<R>(thread: &Thread, switch: impl FnOnce() -> R) -> R {
     let saved = (thread.top.replace(std::ptr::null()), thread.link.clone());
     let _restore = scopeguard::guard(saved, |(top, link)| {
         thread.top.set(top);
-        thread.link.exit_frame.set(link.exit_frame.get());
-        thread.link.entry_frame.set(link.entry_frame.get());
+        thread.link.restore(&link);
     });
     switch()
 }
 
 impl Stack {
+    #[inline(always)]
     fn resume(&self, thread: &Thread) {
         let floor = thread.held.borrow().len();
+        if !self.held.borrow().is_empty() {
+            self.lend_held_frames(thread);
+        }
+        let _: Resumed = keeping_chain(
+            thread,
+            #[inline(always)]
+            || self.coroutine.resume(&thread.mutator),
+        );
+        if thread.held.borrow().len() > floor {
+            self.take_held_frames(thread, floor);
+        }
+    }
+
+    #[cold]
+    fn lend_held_frames(&self, thread: &Thread) {
         for mut held in self.held.take() {
             held.activate(thread);
             thread.held.borrow_mut().push(held);
         }
-        let _: Resumed = keeping_chain(thread, || self.coroutine.resume(&thread.mutator));
+    }
+
+    #[cold]
+    fn take_held_frames(&self, thread: &Thread, floor: usize) {
         // Leaving the stack has marked this object as written to.
         for mut held in thread.held.borrow_mut().drain(floor..) {
             held.deactivate();
@@ -82,6 +99,7 @@ impl<V: GuestValue> Coroutine<V> {
     }
 
     /// Runs it until it suspends or returns, and gives the value it did that with.
+    #[inline(always)]
     pub fn resume(&self, value: V) -> Result<V, Thrown> {
         let (thread, Stack { coroutine, home, .. }) = (Thread::current(), &self.stack);
         if !Arc::ptr_eq(home.get_or_init(|| thread.home.clone()), &thread.home) {
@@ -106,6 +124,7 @@ impl<V: GuestValue> Coroutine<V> {
     }
 
     /// Empties `transfer`, so that it keeps nothing alive.
+    #[inline(always)]
     fn receive(&self) -> Result<V, Thrown> {
         let received = self.transfer.get();
         self.transfer.set(Ok(V::MISSING));
@@ -113,11 +132,16 @@ impl<V: GuestValue> Coroutine<V> {
     }
 
     /// Suspends the running coroutine, and gives the value that it is resumed with.
+    #[inline(always)]
     pub fn suspend(value: V) -> Result<V, Thrown> {
         let Some(this) = Self::running() else { throw!("cannot suspend outside a coroutine") };
         let thread = Thread::current();
         this.transfer.set(Ok(value));
-        keeping_chain(thread, || thread.mutator.suspend());
+        keeping_chain(
+            thread,
+            #[inline(always)]
+            || thread.mutator.suspend(),
+        );
         this.receive()
     }
 
@@ -125,6 +149,7 @@ impl<V: GuestValue> Coroutine<V> {
         self.stack.coroutine.status() == Status::Finished
     }
 
+    #[inline(always)]
     pub fn running() -> Option<Gc<Coroutine<V>>> {
         let (_, address) =
             Thread::current().coroutine.get().filter(|it| it.0 == TypeId::of::<V>())?;

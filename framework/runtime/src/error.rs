@@ -3,10 +3,17 @@
 //! The error itself waits in the thread. What nodes pass up is [`Thrown`], which has no size, so a
 //! `Result<Value, Thrown>` still returns in registers.
 
+use std::any::TypeId;
+
 use lagotto_macros::{Stage, boundary};
 
+use crate::function::Target;
 use crate::thread::Thread;
 use crate::{GuestValue, Rooted, Span};
+
+pub(crate) type Translator = fn(Error) -> Thrown;
+
+const TRANSLATOR_STACK: usize = 1 << 20;
 
 /// Proof that an [`Error`] is on its way up the stack.
 #[derive(Clone, Copy, Debug, Stage)]
@@ -29,6 +36,9 @@ pub enum Error {
     HeapExhausted,
     #[error("Resource exhausted: Time limit")]
     Cancelled,
+    /// See [`interrupter`](crate::interrupter).
+    #[error("interrupted!")]
+    Interrupted,
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }
@@ -62,6 +72,31 @@ impl Thrown {
         match self.catch() {
             Error::Value(value) if let Some(value) = value.downcast() => Ok(value),
             other => Err(Thrown::new(other)),
+        }
+    }
+}
+
+/// Has `translate` called where a function whose values are `V` overflows the stack or is
+/// interrupted, before anything unwinds. It has some stack to spare, and may run guest code.
+pub fn translate_errors<V: GuestValue>(translate: fn(Error) -> Thrown) {
+    Thread::current().runtime.translators.lock().insert(TypeId::of::<V>(), translate);
+}
+
+impl Thrown {
+    /// For what a call of `function`, or a poll in it, has thrown.
+    #[cold]
+    pub(crate) fn translated(self, function: &Target) -> Thrown {
+        let thread = Thread::current();
+        let translate = thread.runtime.translators.lock().get(&function.value_type).copied();
+        match (self.catch(), translate) {
+            (error @ (Error::StackOverflow | Error::Interrupted), Some(translate))
+                if !thread.is_translating.replace(true) =>
+            {
+                let _done = scopeguard::guard((), |()| thread.is_translating.set(false));
+                let translate = || thread.without_suspension(|| translate(error));
+                thread.mutator.with_stack(TRANSLATOR_STACK, translate)
+            }
+            (error, _) => Thrown::new(error),
         }
     }
 }

@@ -25,12 +25,28 @@ pub struct Local<T> {
     ty: PhantomData<T>,
 }
 
+impl<T> PartialEq for Local<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.offset == other.offset
+    }
+}
+
 /// Room in a frame for the arguments of one call, which empties it.
 #[derive(Clone, Copy, Stage)]
 pub struct Arguments<V> {
     pub(crate) offset: u32,
     pub(crate) count: u32,
     ty: PhantomData<V>,
+}
+
+#[staged]
+impl<V> Arguments<V> {
+    /// The room for a call that passes only so many.
+    #[inline(always)]
+    pub fn first(self, count: usize) -> Self {
+        assert!(count <= self.count as usize);
+        Arguments { count: count as u32, ..self }
+    }
 }
 
 impl Frame<'_> {
@@ -50,6 +66,25 @@ impl<'f> Frame<'f> {
     #[inline(always)]
     pub fn set<T: Copy>(self, local: Local<T>, value: T) {
         self.write(local.offset, value);
+    }
+
+    /// Sets a variable as it was at the start, so that it keeps nothing alive.
+    #[inline(always)]
+    pub fn clear<V: GuestValue>(self, local: Local<V>) {
+        for word in 0..V::WORDS {
+            self.write(local.offset + word as u32, 0u64);
+        }
+    }
+
+    /// Takes back one of a call's arguments.
+    #[inline(always)]
+    pub fn take<V: GuestValue>(self, arguments: Arguments<V>, index: usize) -> V {
+        assert!(index < arguments.count as usize);
+        let offset = arguments.offset + (index * V::WORDS) as u32;
+        let local = Local::<V> { offset, ty: arguments.ty };
+        let value = self.get(local);
+        self.clear(local);
+        value
     }
 
     /// Sets one of a call's arguments.
@@ -87,7 +122,9 @@ pub struct Layout<V> {
     pub(crate) words: u32,
     /// What [`crate::StackFrame::variables`] shows.
     pub(crate) variables: Vec<(Box<str>, u32)>,
-    released: Vec<Arguments<V>>,
+    pub(crate) missing: V,
+    /// Each with whether it is in use.
+    rooms: Vec<(Arguments<V>, bool)>,
 }
 
 impl<V: GuestValue> Layout<V> {
@@ -99,7 +136,8 @@ impl<V: GuestValue> Layout<V> {
             is_variadic: false,
             words,
             variables: Vec::new(),
-            released: Vec::new(),
+            missing: V::MISSING,
+            rooms: Vec::new(),
         }
     }
 
@@ -108,6 +146,14 @@ impl<V: GuestValue> Layout<V> {
         let mut layout = Layout { is_variadic: true, ..Layout::new(parameters) };
         let rest = Local { offset: layout.reserve(1), ty: PhantomData };
         (layout, rest)
+    }
+
+    /// For a function that must tell a missing argument from one that is [`GuestValue::MISSING`].
+    pub fn when_missing(self, missing: V) -> Self {
+        let mut is_reference = false;
+        Ty::of::<V>().for_each_pointer(&missing.to_words(), &mut |_| is_reference = true);
+        assert!(!is_reference, "a missing argument cannot be on the heap");
+        Layout { missing, ..self }
     }
 
     pub fn parameter(&self, index: usize) -> Local<V> {
@@ -128,17 +174,26 @@ impl<V: GuestValue> Layout<V> {
     }
 
     pub fn arguments(&mut self, count: usize) -> Arguments<V> {
-        let reusable = self.released.iter().rposition(|it| it.count as usize == count);
-        reusable.map(|index| self.released.swap_remove(index)).unwrap_or_else(|| Arguments {
-            offset: self.reserve(count * V::WORDS),
-            count: count as u32,
+        let free = self.rooms.iter_mut().filter(|it| !it.1 && it.0.count as usize >= count);
+        if let Some((room, is_in_use)) = free.min_by_key(|it| it.0.count) {
+            *is_in_use = true;
+            return room.first(count);
+        }
+        // Sizes are rounded up, so that few different ones serve all calls.
+        let size = count.next_multiple_of(2).max(2);
+        let room = Arguments {
+            offset: self.reserve(size * V::WORDS),
+            count: size as u32,
             ty: PhantomData,
-        })
+        };
+        self.rooms.push((room, true));
+        room.first(count)
     }
 
     /// Lets later calls use the room, once the trees of this call's arguments are built.
     pub fn release(&mut self, arguments: Arguments<V>) {
-        self.released.push(arguments);
+        let room = self.rooms.iter_mut().rfind(|it| it.0.offset == arguments.offset);
+        room.expect("the room is this layout's").1 = false;
     }
 
     pub(crate) fn fits(&self) -> bool {

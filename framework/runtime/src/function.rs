@@ -17,8 +17,9 @@ use crate::splitting::Lineage;
 use crate::thread::{RecordKind, Thread, on_larger_stack, with_words};
 use crate::{Arena, Arguments, Array, Assumption, Frame, Gc, Layout, Thrown, Unit, throw};
 
-/// Frames up to this many words are made in line.
-const SMALL_FRAME: usize = 32;
+/// The interpreter's calls are quickest for frames of up to so many words.
+const SMALL_FRAME: usize = 48;
+const LARGE_FRAME: usize = 160;
 
 const CAN_BE_SHARED: usize = offset_of!(Target, lineage.can_be_shared);
 
@@ -40,6 +41,22 @@ pub trait GuestValue: Stage + Copy + 'static {
         unsafe { self.write(words.as_mut_ptr()) };
         words
     }
+}
+
+/// The discriminant of a value that is an enum. One comparison of it can test for several variants.
+#[staged]
+#[inline(always)]
+pub fn tag_of<V: GuestValue>(value: V) -> u64 {
+    first_word(value)
+}
+
+#[staged]
+#[intrinsic(FirstWord)]
+#[inline(always)]
+fn first_word<V: GuestValue>(value: V) -> u64 {
+    const { assert!(V::IS_WORDS && V::WORDS > 0) };
+    // SAFETY: the value is its words.
+    unsafe { std::mem::transmute_copy(&value) }
 }
 
 /// The top of a function's tree.
@@ -125,7 +142,7 @@ impl<'a> Arena<'a> {
             root: words,
             body: callee!(run_root::<V>(_, _)),
             value_words: V::WORDS as u32,
-            missing: V::MISSING.to_words(),
+            missing: layout.missing.to_words(),
             rest_header: layout.is_variadic.then(header::<Array<V>>),
             name: name.into(),
             code: AtomicPtr::default(),
@@ -151,7 +168,17 @@ impl<V: GuestValue> Function<V> {
     pub(crate) fn call_from(&self, frame: Frame, arguments: Arguments<V>) -> Result<V, Thrown> {
         let start = frame.words.wrapping_add(arguments.offset as usize);
         // SAFETY: the frame has room for these arguments, and a value is its words.
-        self.call(unsafe { std::slice::from_raw_parts(start.cast(), arguments.count as usize) })
+        unsafe {
+            let result =
+                self.call(std::slice::from_raw_parts(start.cast(), arguments.count as usize));
+            // The room is for an even number, and fixed sizes are cleared with no call or loop.
+            match arguments.count as usize {
+                ..=2 => start.write_bytes(0, 2 * V::WORDS),
+                3..=4 => start.write_bytes(0, 4 * V::WORDS),
+                count => clear(start, count * V::WORDS),
+            }
+            result
+        }
     }
 
     /// False once each call site should have a copy of its own.
@@ -190,34 +217,39 @@ impl<V: GuestValue> Function<V> {
     pub fn call(&self, arguments: &[V]) -> Result<V, Thrown> {
         let (target, thread) = (&self.0, Thread::current());
         let countdown = target.countdown.load(Relaxed);
-        let is_plain = arguments.len() == target.parameters as usize
-            && target.frame_words as usize <= SMALL_FRAME;
         if countdown <= 0
-            || !is_plain
-            || target.rest_header.is_some()
+            || target.frame_words as usize > LARGE_FRAME
             || thread.mutator.should_poll()
         {
             return self.call_slowly(arguments);
         }
         target.countdown.store(countdown - 1, Relaxed);
-        let mut frame = MaybeUninit::<[[u64; 8]; SMALL_FRAME / 8]>::uninit();
+        if target.frame_words as usize > SMALL_FRAME {
+            return self.interpret_large(thread, arguments);
+        }
+        self.interpret::<SMALL_FRAME>(thread, arguments)
+    }
+
+    #[inline(never)]
+    fn interpret_large(&self, thread: &Thread, arguments: &[V]) -> Result<V, Thrown> {
+        self.interpret::<LARGE_FRAME>(thread, arguments)
+    }
+
+    #[inline(always)]
+    fn interpret<const WORDS: usize>(&self, thread: &Thread, arguments: &[V]) -> Result<V, Thrown> {
+        let (target, mut frame) = (&self.0, MaybeUninit::<[u64; WORDS]>::uninit());
         let words = frame.as_mut_ptr().cast::<u64>();
         // SAFETY: the frame has room for the function's words, which begin with the parameters.
-        // The copy is by single words, since the caller has just stored them that way.
         unsafe {
             words.write_bytes(0, SMALL_FRAME / 2);
-            if target.frame_words as usize > SMALL_FRAME / 2 {
-                words.add(SMALL_FRAME / 2).write_bytes(0, SMALL_FRAME / 2);
-            }
-            for (index, argument) in arguments.iter().enumerate() {
-                for word in 0..V::WORDS {
-                    let from = std::ptr::from_ref(argument).cast::<MaybeUninit<u64>>().add(word);
-                    words
-                        .add(index * V::WORDS + word)
-                        .cast::<MaybeUninit<u64>>()
-                        .write(from.read_volatile());
+            match target.frame_words as usize {
+                count if count <= SMALL_FRAME / 2 => {}
+                _ if WORDS == SMALL_FRAME => {
+                    words.add(SMALL_FRAME / 2).write_bytes(0, SMALL_FRAME / 2)
                 }
+                count => clear(words, count),
             }
+            target.bind(thread, arguments.as_ptr().cast(), arguments.len(), V::WORDS, words);
         }
         let record = RecordKind::Interpreted { function: target, frame: words };
         // SAFETY: this function's values are `V`.
@@ -226,13 +258,29 @@ impl<V: GuestValue> Function<V> {
 
     #[inline(never)]
     fn call_slowly(&self, arguments: &[V]) -> Result<V, Thrown> {
-        let mut results = [0; 3];
+        let (target, mut words) = (&self.0, [0; 16]);
+        let (start, count) = (arguments.as_ptr().cast(), arguments.len());
         // SAFETY: a value is its words, and the result has at most one more.
         unsafe {
-            self.0.call(arguments.as_ptr().cast(), arguments.len(), results.as_mut_ptr());
-            Stage::read(results.as_ptr())
+            if target.parameters as usize * V::WORDS < words.len() {
+                target.bind(Thread::current(), start, count, V::WORDS, words.as_mut_ptr());
+                target.enter(words.as_mut_ptr());
+            } else {
+                target.call(start, count, words.as_mut_ptr());
+            }
+            Stage::read(words.as_ptr())
         }
     }
+}
+
+/// Not inlined, or it would be merged with the clearing of fixed sizes into one slower call.
+///
+/// # Safety
+/// So many words are there.
+#[inline(never)]
+unsafe fn clear(words: *mut u64, count: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { words.write_bytes(0, count) };
 }
 
 impl Target {
@@ -265,33 +313,57 @@ impl Target {
     /// # Safety
     /// `arguments` holds `count` of the function's values, and `results` has room for its result.
     pub unsafe fn call(&self, arguments: *const u64, count: usize, results: *mut u64) {
-        let (size, wanted) = (self.value_words as usize, self.parameters as usize);
         let Signature { parameters, results: result_words } = self.signature();
         with_words(parameters.max(result_words) as usize, |words| {
+            let (words, size) = (words.as_mut_ptr(), self.value_words as usize);
             // SAFETY: the caller's promise, and the words have room for the parameters and the result.
             unsafe {
-                words.as_mut_ptr().copy_from_nonoverlapping(arguments, count.min(wanted) * size);
-                for missing in words.chunks_mut(size).take(wanted).skip(count) {
-                    missing.copy_from_slice(&self.missing[..size]);
-                }
-                if let Some(header) = self.rest_header {
-                    let surplus = count.saturating_sub(wanted);
-                    let array = Thread::current()
-                        .mutator
-                        .allocate(header, 8 + 8 * surplus * size)
-                        .as_ptr()
-                        .cast::<u64>();
-                    array.write(surplus as u64);
-                    array.add(1).copy_from_nonoverlapping(
-                        arguments.add(count.min(wanted) * size),
-                        surplus * size,
-                    );
-                    words[wanted * size] = array as u64;
-                }
-                self.enter(words.as_mut_ptr());
-                results.copy_from_nonoverlapping(words.as_ptr(), result_words as usize);
+                self.bind(Thread::current(), arguments, count, size, words);
+                self.enter(words);
+                results.copy_from_nonoverlapping(words, result_words as usize);
             }
         });
+    }
+
+    /// Makes parameters of `count` arguments of `size` words each.
+    ///
+    /// # Safety
+    /// The arguments are the function's values, and `parameters` has room for all that it takes.
+    #[inline(always)]
+    unsafe fn bind(
+        &self,
+        thread: &Thread,
+        arguments: *const u64,
+        count: usize,
+        size: usize,
+        parameters: *mut u64,
+    ) {
+        // By single words, since the caller has just stored them that way.
+        let copy = |from: *const u64, to: *mut u64, values: usize| {
+            let (from, to) = (from.cast::<MaybeUninit<u64>>(), to.cast::<MaybeUninit<u64>>());
+            for value in 0..values {
+                for word in (0..size).map(|word| value * size + word) {
+                    // SAFETY: each use below has that many values on both sides.
+                    unsafe { to.add(word).write(from.add(word).read_volatile()) };
+                }
+            }
+        };
+        let wanted = self.parameters as usize;
+        let given = count.min(wanted);
+        copy(arguments, parameters, given);
+        for index in given..wanted {
+            copy(self.missing.as_ptr(), parameters.wrapping_add(index * size), 1);
+        }
+        if let Some(header) = self.rest_header {
+            let array = thread.mutator.allocate(header, 8 + 8 * (count - given) * size).as_ptr();
+            let array = array.cast::<u64>();
+            copy(arguments.wrapping_add(given * size), array.wrapping_add(1), count - given);
+            // SAFETY: the array begins with its length, and its word follows the parameters.
+            unsafe {
+                array.write((count - given) as u64);
+                parameters.add(wanted * size).write(array as u64);
+            }
+        }
     }
 
     /// Polls, makes room on the stack, and runs the function in its best tier.
@@ -312,7 +384,8 @@ impl Target {
                 false => run(),
             }),
         };
-        if ran.is_err() {
+        if let Err(thrown) = ran {
+            _ = thrown.translated(self);
             // SAFETY: the result is a `Result` whose error has no words.
             unsafe { Err::<(), ()>(()).write(words) };
         }

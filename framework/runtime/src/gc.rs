@@ -6,7 +6,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 use std::sync::{Arc, Weak};
 
 use lagotto_heap::{Heap, Kind, Ref, Roots};
@@ -97,6 +98,21 @@ impl<T> Gc<T> {
     /// It stays the same only while the object is pinned or on a stack.
     pub fn address(self) -> usize {
         self.0.address()
+    }
+
+    /// A number that stays with the object when it moves. Few objects share one.
+    #[inline]
+    pub fn identity(self) -> u32 {
+        // SAFETY: the object is alive.
+        let bits = unsafe { self.0.guest_bits() };
+        if bits.load(Relaxed) == 0 {
+            // A race only makes two objects share one.
+            let identities = &Thread::current().runtime.identities;
+            let fresh = identities.load(Relaxed);
+            identities.store(fresh.wrapping_add(1), Relaxed);
+            _ = bits.compare_exchange(0, fresh.max(1), Relaxed, Relaxed);
+        }
+        bits.load(Relaxed)
     }
 
     pub(crate) fn raw(self) -> Ref {
@@ -310,6 +326,12 @@ impl<T> fmt::Debug for Rooted<T> {
 /// Counts Rust-owned bytes towards the heap's limit while `owner`, which must need dropping, lives.
 pub fn charge_memory<T>(owner: Gc<T>, bytes: usize) {
     Thread::current().mutator.charge_object(owner.0, bytes);
+}
+
+/// What the last collection kept, and what has been allocated since.
+pub fn heap_bytes() -> u64 {
+    let statistics = Thread::current().runtime.heap.statistics();
+    statistics.live_bytes as u64 + statistics.allocated_bytes - statistics.allocated_at_collection
 }
 
 pub fn collect_garbage() {

@@ -13,12 +13,14 @@ mod cases;
 mod concurrency;
 mod count;
 mod error;
+mod finalizers;
 mod frame;
 mod function;
 mod gc;
 mod integer;
 pub mod jit;
 mod loops;
+mod map;
 mod memory;
 mod object;
 mod options;
@@ -28,31 +30,38 @@ mod runtime;
 mod source;
 mod splitting;
 mod stack;
+pub mod support;
 mod text;
 mod thread;
 mod unit;
 
 pub use array::Array;
-pub use assumption::{Assumed, Assumption};
+pub use assumption::{Assumed, Assumption, Constancy};
 pub use call::CallSite;
 pub use cases::Narrow;
 pub use concurrency::{Coroutine, GuestThread};
-pub use error::{Error, Thrown};
+pub use error::{Error, Thrown, translate_errors};
+pub use finalizers::{
+    Scrubber, Weak, keep_collecting, run_all_finalizers, run_finalizers, scrub_stack,
+};
 pub use frame::{Arguments, Frame, Layout, Local};
-pub use function::{Function, GuestValue, Root};
-pub use gc::{Field, Gc, Rooted, Volatile, charge_memory, collect_garbage};
+pub use function::{Function, GuestValue, Root, tag_of};
+pub use gc::{Field, Gc, Rooted, Volatile, charge_memory, collect_garbage, heap_bytes};
 pub use integer::{BigInteger, Integer};
 pub use loops::{Blocks, Loop, Step};
+pub use map::{Map, MapEntry, MapValue, Weakness};
 pub use object::{AllocationSite, Key, Object, PropertyRead, PropertyWrite};
 pub use options::{Mode, Options, TECHNIQUES, TRACES, Tunables};
-pub use profile::{BranchProfile, Child, ConditionProfile, Final, Once, Stable};
+pub use profile::{BranchProfile, Child, ConditionProfile, Final, Once, Seen, Stable, TagProfile};
 pub use region::{Piece, Region};
-pub use runtime::{Runtime, Statistics, context, read_line, write_output};
+pub use runtime::{
+    Runtime, Statistics, context, flush_output, interrupter, read_line, with_input, write_output,
+};
 pub use source::{Source, Span};
 pub use splitting::{Blueprint, report_polymorphism};
 pub use stack::{StackFrame, walk_stack};
 pub use text::Text;
-pub use thread::{blocking, on_larger_stack, stack_is_low};
+pub use thread::{StackGauge, blocking, on_larger_stack, stack_is_low};
 pub use unit::{Arena, Unit};
 
 /// What the macros' output refers to.

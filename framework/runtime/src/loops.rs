@@ -10,7 +10,7 @@ use crate::count::Counter;
 use crate::function::Target;
 use crate::jit::{Code, Part};
 use crate::thread::{Thread, on_larger_stack};
-use crate::{Final, Frame, Thrown};
+use crate::{Final, Frame, Thrown, scrub_stack};
 
 /// The most trips between two looks at the counters.
 const TRIPS_BETWEEN_CHECKS: i32 = 512;
@@ -132,6 +132,9 @@ impl Loop {
             let went_back = next.0 <= std::mem::replace(&mut at, next).0;
             trips += i32::from(went_back);
             if went_back && (trips >= allowed || thread.mutator.should_poll()) {
+                if thread.mutator.should_poll() {
+                    scrub_stack();
+                }
                 match self.check(thread, std::mem::take(&mut trips), blocks, frame, at)? {
                     Step::Goto(next) => (at, allowed) = (next, self.trips_until_check(thread)),
                     Step::Done(output) => return Ok(output),
@@ -171,14 +174,14 @@ impl Loop {
         at: Label,
     ) -> Result<Step<B::Output>, Thrown> {
         self.count(thread, trips);
+        let function = thread.innermost_frame().map(|(function, _)| function);
         if thread.mutator.should_poll() {
-            thread.poll()?;
+            thread.poll().map_err(|thrown| function.map_or(thrown, |it| thrown.translated(it)))?;
             if thread.mutator.stack_is_low() {
                 return on_larger_stack(|| self.interpret(blocks, frame, at)).map(Step::Done);
             }
         }
         let threshold = thread.runtime.options.tunables.osr_threshold;
-        let function = thread.innermost_frame().map(|(function, _)| function);
         match function.and_then(|function| self.code(thread, function, blocks, at, threshold)) {
             // SAFETY: the code is that of `run_replaced`, for this frame's function.
             Some(code) => unsafe { code.enter_part(thread, frame) },

@@ -10,7 +10,7 @@ use lagotto_stage::{Stage, deoptimize, in_compiled_code};
 use crate::count::{Count, Counter};
 use crate::memory::{load_final, load_stable, note_store_anywhere, release};
 use crate::unit::Life;
-use crate::{Arena, Gc, Unit};
+use crate::{Arena, Gc, GuestValue, Unit, tag_of};
 
 /// One scalar or pointer that a compilation reads once and folds.
 ///
@@ -157,6 +157,46 @@ impl BranchProfile {
             deoptimize();
             self.0.set(true);
         }
+    }
+}
+
+/// [`BranchProfile`]s for up to 32 branches of one node, each named by a bit.
+#[derive(Default, Stage)]
+pub struct Seen(Final<u32>);
+
+#[staged]
+impl Seen {
+    #[inline(always)]
+    pub fn has(&self, branch: u32) -> bool {
+        self.0.get() & branch != 0
+    }
+
+    #[inline(always)]
+    pub fn enter(&self, branch: u32) {
+        if !self.has(branch) {
+            deoptimize();
+            self.0.set(self.0.get() | branch);
+        }
+    }
+}
+
+/// Lets compiled code know a value's tag, for as long as only one has been seen.
+#[derive(Default, Stage)]
+pub struct TagProfile(Final<u8>);
+
+/// Any other state is one more than the only tag, or zero before the first.
+const MANY_TAGS: u8 = u8::MAX;
+
+#[staged]
+impl TagProfile {
+    #[inline(always)]
+    pub fn profile<V: GuestValue>(&self, value: V) -> V {
+        let (seen, tag) = (self.0.get(), tag_of(value));
+        if seen != MANY_TAGS && tag != (seen as u64).wrapping_sub(1) {
+            deoptimize();
+            self.0.set(if seen == 0 && tag < 64 { tag as u8 + 1 } else { MANY_TAGS });
+        }
+        value
     }
 }
 

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::fmt;
 use std::io::{self, BufRead, Write};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use lagotto_heap::{Config, Heap, Roots};
@@ -11,6 +11,8 @@ use lagotto_stage::Stage;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use crate::error::Translator;
+use crate::finalizers::Finalizers;
 use crate::jit::{Compiler, Jit};
 use crate::splitting::Spending;
 use crate::thread::{Homes, Thread, blocking};
@@ -25,7 +27,11 @@ pub struct Runtime {
     /// How many threads are inside [`Runtime::run`].
     pub(crate) threads: AtomicUsize,
     pub(crate) cancelled: AtomicBool,
+    pub(crate) interrupted: AtomicBool,
+    pub(crate) identities: AtomicU32,
+    pub(crate) finalizers: Finalizers,
     pub(crate) homes: Homes,
+    pub(crate) translators: Mutex<FxHashMap<TypeId, Translator>>,
     contexts: Mutex<FxHashMap<TypeId, usize>>,
     context_roots: Roots,
     output: Mutex<Box<dyn Write + Send>>,
@@ -75,7 +81,11 @@ impl Runtime {
             statistics: Mutex::default(),
             threads: AtomicUsize::new(0),
             cancelled: AtomicBool::new(false),
+            interrupted: AtomicBool::new(false),
+            identities: AtomicU32::new(1),
+            finalizers: Finalizers::default(),
             homes: Homes::default(),
+            translators: Mutex::default(),
             contexts: Mutex::default(),
             context_roots: Roots::new(&heap),
             output: Mutex::new(Box::new(io::stdout())),
@@ -172,12 +182,33 @@ pub fn write_output(bytes: &[u8]) -> Result<(), Thrown> {
     blocking(|| output.lock().write_all(bytes)).map_err(Thrown::new)
 }
 
-/// A line of the guest's standard input with its ending, or nothing at the end.
-pub fn read_line() -> Result<Vec<u8>, Thrown> {
+pub fn flush_output() -> Result<(), Thrown> {
+    let output = &Thread::current().runtime.output;
+    blocking(|| output.lock().flush()).map_err(Thrown::new)
+}
+
+/// Lends the guest's standard input to `read`, which must not touch the heap.
+pub fn with_input<R>(read: impl FnOnce(&mut dyn BufRead) -> io::Result<R>) -> io::Result<R> {
     let Runtime { input, output, .. } = &*Thread::current().runtime;
     let input = input.get_or_init(|| Mutex::new(Box::new(io::BufReader::new(io::stdin()))));
+    blocking(|| output.lock().flush().and_then(|()| read(&mut *input.lock())))
+}
+
+/// A line of the guest's standard input with its ending, or nothing at the end.
+pub fn read_line() -> Result<Vec<u8>, Thrown> {
     let mut line = Vec::new();
-    let read =
-        blocking(|| output.lock().flush().and_then(|()| input.lock().read_until(b'\n', &mut line)));
-    read.map(|_| line).map_err(Thrown::new)
+    with_input(|input| input.read_until(b'\n', &mut line)).map(|_| line).map_err(Thrown::new)
+}
+
+/// A function for any thread to call, which has the running engine throw [`Error::Interrupted`] at
+/// its next poll. It gives false if the last such request has not been answered.
+pub fn interrupter() -> impl Fn() -> bool + Send + 'static {
+    let runtime = Arc::downgrade(&Thread::current().runtime);
+    move || {
+        runtime.upgrade().is_some_and(|runtime| {
+            let was_pending = runtime.interrupted.swap(true, Relaxed);
+            runtime.heap.interrupt_all();
+            !was_pending
+        })
+    }
 }

@@ -15,24 +15,42 @@ use crate::Gc;
 const SHOWN: usize = 60;
 
 #[derive(Clone, Debug, Stage)]
-pub struct Source(Opaque<Arc<(String, String)>>);
+pub struct Source(Opaque<Arc<Contents>>);
+
+#[derive(Debug)]
+struct Contents {
+    name: String,
+    text: String,
+    /// The file as it was, if that was not UTF-8.
+    bytes: Option<Vec<u8>>,
+}
 
 impl Source {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Source {
-        Source(Opaque(Arc::new((name.into(), text.into()))))
+        Source(Opaque(Arc::new(Contents { name: name.into(), text: text.into(), bytes: None })))
     }
 
-    /// Bytes that are not UTF-8 become U+FFFD.
     pub fn from_file(path: &Path) -> std::io::Result<Source> {
-        Ok(Source::new(path.to_string_lossy(), String::from_utf8_lossy(&std::fs::read(path)?)))
+        let (text, bytes) = match String::from_utf8(std::fs::read(path)?) {
+            Ok(text) => (text, None),
+            Err(error) => {
+                (String::from_utf8_lossy(error.as_bytes()).into(), Some(error.into_bytes()))
+            }
+        };
+        Ok(Source(Opaque(Arc::new(Contents { name: path.to_string_lossy().into(), text, bytes }))))
     }
 
     pub fn name(&self) -> &str {
-        &self.0.0.0
+        &self.0.0.name
     }
 
+    /// Bytes that are not UTF-8 have become U+FFFD.
     pub fn text(&self) -> &str {
-        &self.0.0.1
+        &self.0.0.text
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        self.0.0.bytes.as_deref().unwrap_or(self.text().as_bytes())
     }
 
     /// Of a byte offset, counted from 1 in characters.

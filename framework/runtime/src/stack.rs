@@ -61,10 +61,18 @@ impl StackFrame<'_> {
         &self.function.name
     }
 
+    /// How many named variables it has; none if the function's values are not `V`.
+    pub fn count<V: GuestValue>(&self) -> usize {
+        if self.function.value_type == TypeId::of::<V>() {
+            self.function.variables.len()
+        } else {
+            0
+        }
+    }
+
     /// The named variables in order; none if the function's values are not `V`.
     pub fn variables<V: GuestValue>(&self) -> impl Iterator<Item = (&str, V)> {
-        let is_ours = self.function.value_type == TypeId::of::<V>();
-        let variables = self.function.variables.iter().enumerate().filter(move |_| is_ours);
+        let variables = self.function.variables.iter().enumerate().take(self.count::<V>());
         variables.map(|(position, (name, _))| (&**name, self.variable(position)))
     }
 

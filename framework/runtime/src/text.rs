@@ -16,7 +16,7 @@ use crate::gc::header;
 use crate::memory::note_store;
 use crate::{Error, Gc, Thrown, context};
 
-/// The bytes follow it in its heap object.
+/// The bytes follow it in its heap object. Zeros fill up the first word of them.
 #[derive(Stage)]
 #[repr(C)]
 pub struct Text {
@@ -35,7 +35,33 @@ impl Text {
 
     #[inline]
     pub fn equals(&self, other: &Text) -> bool {
-        std::ptr::eq(self, other) || (self.length == other.length && self.has_bytes_of(other))
+        if std::ptr::eq(self, other) {
+            return true;
+        }
+        self.first_word() == other.first_word()
+            && self.length == other.length
+            && (other.length <= 8 || self.has_bytes_of(other))
+    }
+
+    #[inline(always)]
+    fn first_word(&self) -> u64 {
+        // SAFETY: every text has that word.
+        unsafe { *reinterpret::<usize, &u64>(self as *const Text as usize + 8) }
+    }
+
+    #[inline(always)]
+    pub fn hash(&self) -> u32 {
+        match self.hash.get() {
+            0 => self.compute_hash(),
+            known => known,
+        }
+    }
+
+    /// Nothing can tell that it keeps the result.
+    #[boundary(pure)]
+    fn compute_hash(&self) -> u32 {
+        self.hash.set(hash_of(self.bytes()));
+        self.hash.get()
     }
 
     #[boundary(pure)]
@@ -52,16 +78,23 @@ impl Text {
 
     #[inline]
     pub fn join(parts: &[&[u8]]) -> Result<Gc<Text>, Thrown> {
-        let size: usize = parts.iter().map(|it| it.len()).sum();
+        Text::build(parts.iter().map(|it| it.len()).sum(), |mut room| {
+            for part in parts {
+                room.split_off_mut(..part.len()).expect("there is room").copy_from_slice(part);
+            }
+        })
+    }
+
+    /// `fill` sets each of the bytes.
+    #[inline]
+    pub fn build(size: usize, fill: impl FnOnce(&mut [u8])) -> Result<Gc<Text>, Thrown> {
         let length = u32::try_from(size).map_err(|_| Thrown::new(Error::HeapExhausted))?;
-        let start = try_allocate(header::<Text>(), 8 + size)?;
-        // SAFETY: the object has room for the head and all the parts.
+        let start = try_allocate(header::<Text>(), 8 + size.max(8))?;
+        // SAFETY: the object has room for the head and the bytes, and is mapped memory.
         unsafe {
             start.cast::<Text>().write(Text { length, hash: Cell::new(0) });
-            parts.iter().fold(start.add(8), |next, part| {
-                next.copy_from_nonoverlapping(part.as_ptr(), part.len());
-                next.add(part.len())
-            });
+            start.add(8).cast::<u64>().write(0);
+            fill(std::slice::from_raw_parts_mut(start.add(8), size));
             Ok(Gc::from_address(start as usize))
         }
     }
@@ -79,18 +112,10 @@ impl Text {
         if table.len() == table.capacity() {
             table.retain(|slot| slot.is_some());
         }
-        let rehash = |slot: &Option<Gc<Text>>| slot.map_or(0, |it| it.hash());
+        let rehash = |slot: &Option<Gc<Text>>| slot.map_or(0, |it| spread(it.hash()));
         let text = table.entry(hash, matches, rehash).or_insert(Some(fresh)).get().unwrap_or(fresh);
         note_store(&*interned);
         Ok(text)
-    }
-
-    #[inline]
-    pub fn hash(&self) -> u64 {
-        if self.hash.get() == 0 {
-            self.hash.set(hash_of(self.bytes()));
-        }
-        spread(self.hash.get())
     }
 }
 
@@ -99,7 +124,7 @@ fn hash_of(bytes: &[u8]) -> u32 {
 }
 
 /// Tables look at both ends of a hash.
-fn spread(hash: u32) -> u64 {
+pub(crate) fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 

@@ -10,12 +10,12 @@ use std::thread::ThreadId;
 
 use lagotto_heap::Mutator;
 use lagotto_ir::machine::Link;
-use lagotto_macros::{boundary, staged};
+use lagotto_macros::{Stage, boundary, staged};
 use lagotto_stage::in_compiled_code;
 
 use crate::function::Target;
 use crate::jit::Held;
-use crate::{Error, Runtime, Thrown};
+use crate::{Assumption, Error, Runtime, Thrown, context, run_finalizers};
 
 /// Under stress, one guard in about this many fails.
 const STRESS_PERIOD: u32 = 64;
@@ -25,6 +25,8 @@ pub const MAX_WORDS: usize = 1 << 18;
 
 /// What is left of a segment that was taken for a large frame.
 const SPARE_STACK: usize = 2 * lagotto_heap::STACK_MARGIN;
+
+const DEEP_STACK: usize = 2 << 20;
 
 thread_local! {
     static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
@@ -52,6 +54,9 @@ pub struct Thread {
     pub run_has_ended: Arc<AtomicBool>,
     /// Set when a poll that cannot throw learns of it.
     heap_is_exhausted: Cell<bool>,
+    finalizers_are_due: Cell<bool>,
+    pub is_finalizing: Cell<bool>,
+    pub is_translating: Cell<bool>,
     random: RefCell<fastrand::Rng>,
 }
 
@@ -139,6 +144,9 @@ impl Thread {
             home,
             run_has_ended,
             heap_is_exhausted: Cell::new(false),
+            finalizers_are_due: Cell::new(false),
+            is_finalizing: Cell::new(false),
+            is_translating: Cell::new(false),
             random: RefCell::new(fastrand::Rng::with_seed(runtime.options.seed)),
             runtime,
         };
@@ -201,25 +209,41 @@ impl Thread {
         })
     }
 
-    /// Does what has been asked of this thread, and says whether it must throw.
+    /// Does what has been asked of this thread, and says whether more is left that only the
+    /// interpreter can do: throwing, running finalizers, or a collection for their sake.
     pub fn answer_poll(&self) -> bool {
-        let poll = self.mutator.poll();
-        self.heap_is_exhausted.set(self.heap_is_exhausted.get() || poll.exhausted);
+        let (poll, runtime) = (self.mutator.poll(), &self.runtime);
+        self.heap_is_exhausted.update(|it| it || poll.exhausted);
+        self.finalizers_are_due.update(|it| (it || poll.finalizers) && !self.is_finalizing.get());
         if poll.interrupted {
-            self.runtime.jit.install_finished(self);
+            runtime.jit.install_finished(self);
         }
-        let must_throw = self.heap_is_exhausted.get() || self.is_cancelled();
-        if must_throw {
+        let has_more = self.heap_is_exhausted.get()
+            || self.finalizers_are_due.get()
+            || runtime.finalizers.wants_collection.load(Relaxed)
+            || self.is_cancelled()
+            || runtime.interrupted.load(Relaxed);
+        if has_more {
             self.mutator.interrupt();
         }
-        must_throw
+        has_more
     }
 
     pub fn poll(&self) -> Result<(), Thrown> {
         match self.answer_poll() {
-            true if self.heap_is_exhausted.take() => Err(Thrown::new(Error::HeapExhausted)),
-            true => Err(Thrown::new(Error::Cancelled)),
             false => Ok(()),
+            true if self.heap_is_exhausted.take() => Err(Thrown::new(Error::HeapExhausted)),
+            true if self.is_cancelled() => Err(Thrown::new(Error::Cancelled)),
+            true if self.runtime.interrupted.swap(false, Relaxed) => {
+                Err(Thrown::new(Error::Interrupted))
+            }
+            true => {
+                if self.runtime.finalizers.wants_collection.swap(false, Relaxed) {
+                    self.mutator.collect(true);
+                }
+                self.finalizers_are_due.set(false);
+                run_finalizers()
+            }
         }
     }
 
@@ -258,10 +282,35 @@ fn native_stack_is_low() -> bool {
 
 /// Runs `deeper` on a further stack segment, or throws [`Error::StackOverflow`].
 pub fn on_larger_stack<R>(deeper: impl FnOnce() -> Result<R, Thrown>) -> Result<R, Thrown> {
-    Thread::current()
-        .mutator
-        .grow_stack(deeper)
-        .unwrap_or_else(|_| Err(Thrown::new(Error::StackOverflow)))
+    let noting = || {
+        if native_stack_is_deep() {
+            context::<StackGauge>().has_stayed_shallow.invalidate();
+        }
+        deeper()
+    };
+    let result = Thread::current().mutator.grow_stack(noting);
+    result.unwrap_or_else(|_| Err(Thrown::new(Error::StackOverflow)))
+}
+
+/// Lets a guest make its tail calls as ordinary ones, which inline, and unwind only when a
+/// megabyte or two of them have piled up. Get it from [`context`].
+#[derive(Default, Stage)]
+pub struct StackGauge {
+    has_stayed_shallow: Assumption,
+}
+
+#[staged]
+impl StackGauge {
+    /// Free in compiled code, until some stack of the engine has been deep.
+    #[inline(always)]
+    pub fn is_deep(&self) -> bool {
+        !self.has_stayed_shallow.is_valid() && native_stack_is_deep()
+    }
+}
+
+#[boundary(leaf)]
+fn native_stack_is_deep() -> bool {
+    Thread::current().mutator.stack_bytes() > DEEP_STACK
 }
 
 /// Runs `inside` with zeroed words on the native stack, where the collector finds them.
@@ -271,9 +320,10 @@ pub fn with_words<R>(count: usize, inside: impl FnOnce(&mut [u64]) -> R) -> R {
         assert!(count <= N);
         let mut words = MaybeUninit::<[u64; N]>::uninit();
         let start = words.as_mut_ptr().cast::<u64>();
+        // Stale words among the spare ones would keep dead objects alive.
         // SAFETY: `count` is at most `N`, and the words are set before the slice is made.
         inside(unsafe {
-            start.write_bytes(0, count);
+            start.write_bytes(0, N.min(count + 1024));
             std::slice::from_raw_parts_mut(start, count)
         })
     }

@@ -44,6 +44,7 @@ pub enum Intrinsic {
     Cast,
     /// The words of the arguments are those of the result.
     Reinterpret,
+    FirstWord,
     /// Has no parameters and always gives the same word, so it is called while lowering.
     Evaluate,
     /// Of a slice, which may be an array in registers.
@@ -62,6 +63,8 @@ pub enum Intrinsic {
     Allocate,
     /// `(address of a version)`: the code is valid while that `u32` keeps its value.
     Depend,
+    /// `(address of a version, address)`: folds if the version is even and is not changing.
+    LoadSteady,
     Poll,
     /// The address of the function whose calls and trips the code counts, or zero.
     CountedFunction,

@@ -21,6 +21,7 @@ pub enum Operand {
     Pointer(u64),
 }
 
+#[derive(Clone)]
 pub enum Instruction {
     Move {
         to: Register,
@@ -133,6 +134,7 @@ impl Template {
 
 impl Instruction {
     /// The registers it writes.
+    #[inline]
     pub fn outputs(&self) -> std::ops::Range<Register> {
         match *self {
             Self::Move { to, .. } | Self::Unary { to, .. } | Self::Binary { to, .. } => to..to + 1,
@@ -144,19 +146,31 @@ impl Instruction {
         }
     }
 
+    pub(crate) fn first_output_mut(&mut self) -> Option<&mut Register> {
+        match self {
+            Self::Move { to, .. } | Self::Unary { to, .. } | Self::Binary { to, .. } => Some(to),
+            Self::Divide { to, .. } | Self::Select { to, .. } | Self::Read { to, .. } => Some(to),
+            Self::Inspect { to, .. } | Self::Call { to, .. } => Some(to),
+            _ => None,
+        }
+    }
+
     pub(crate) fn inputs(&self) -> Vec<Operand> {
-        match *self {
+        self.clone().inputs_mut().into_iter().map(|it| *it).collect()
+    }
+
+    pub(crate) fn inputs_mut(&mut self) -> Vec<&mut Operand> {
+        match self {
             Self::Move { from: it, .. } | Self::Unary { operand: it, .. } => vec![it],
             Self::Read { base: it, .. } | Self::Branch { condition: it, .. } => vec![it],
             Self::Binary { left, right, .. } | Self::Divide { left, right, .. } => {
                 vec![left, right]
             }
             Self::Select { condition, then, otherwise, .. } => vec![condition, then, otherwise],
-            Self::Inspect { ref arguments, .. } | Self::Call { ref arguments, .. } => {
-                arguments.to_vec()
-            }
-            Self::Return(ref values) => values.to_vec(),
-            Self::Loop { trips, ref keys, .. } => keys.iter().copied().chain(trips).collect(),
+            Self::Inspect { arguments: all, .. }
+            | Self::Call { arguments: all, .. }
+            | Self::Return(all) => all.iter_mut().collect(),
+            Self::Loop { trips, keys, .. } => keys.iter_mut().chain(trips).collect(),
             Self::Fail { fault: Fault::Bounds { index, length }, .. } => vec![index, length],
             Self::Jump(_) | Self::Fail { .. } | Self::Unreachable => Vec::new(),
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use lagotto::{Options, TRACES, Tunables, disableable};
 
 const ENVIRONMENT: &str = "LAGOTTO_OPTIONS";
@@ -14,7 +14,6 @@ const ENVIRONMENT: &str = "LAGOTTO_OPTIONS";
 /// Runs guest programs, and compiles what is hot.
 #[derive(Parser)]
 #[command(name = "lagotto", version, args_override_self = true)]
-#[command(after_help = "Options are also read from LAGOTTO_OPTIONS; the command line wins.")]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -84,6 +83,9 @@ pub enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<String>,
     },
+    /// A language's own command, and its arguments
+    #[command(external_subcommand)]
+    Guest(Vec<OsString>),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -127,7 +129,7 @@ fn tunable(text: &str) -> Result<(String, u32), String> {
 
 impl Arguments {
     /// Exits with status 2 on a usage error.
-    pub fn from_environment() -> Arguments {
+    pub fn from_environment(commands: &[lagotto::Command]) -> Arguments {
         let preset = std::env::var_os(ENVIRONMENT).unwrap_or_default();
         let Some(preset) = shlex::split(&preset.to_string_lossy()) else {
             Arguments::refuse(format!("{ENVIRONMENT} has a quotation that does not end"));
@@ -135,7 +137,13 @@ impl Arguments {
         let mut words: Vec<OsString> = std::env::args_os().collect();
         let after_name = words.len().min(1);
         words.splice(after_name..after_name, preset.into_iter().map(OsString::from));
-        Arguments::parse_from(words)
+        let mut help: String = commands
+            .iter()
+            .map(|it| format!("lagotto [OPTIONS] {} ...  {}\n\n", it.name, it.summary))
+            .collect();
+        help += "Options are also read from LAGOTTO_OPTIONS; the command line wins.";
+        let matches = Arguments::command().after_help(help).get_matches_from(words);
+        Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
 
     pub fn refuse(problem: String) -> ! {

@@ -2,32 +2,27 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
-use lagotto::{Engine, Error, Language, Source};
+use lagotto::{Engine, Error, Language, Source, Thrown};
 
 use crate::arguments::{Arguments, Command};
 
 /// The whole `main` of a launcher for these languages.
 pub fn main(languages: &[&dyn Language]) -> ExitCode {
-    let arguments = Arguments::from_environment();
-    let Command::Run { file, args } = &arguments.command;
-    let extension = file.extension().unwrap_or_default();
-    let Some(language) = languages
-        .iter()
-        .find(|it| it.extensions().iter().any(|it| extension.eq_ignore_ascii_case(it)))
-    else {
-        let known: Vec<String> =
-            languages.iter().flat_map(|it| it.extensions()).map(|it| format!(".{it}")).collect();
-        Arguments::refuse(format!(
-            "cannot tell the language of {}; known are {}",
-            file.display(),
-            known.join(", ")
-        ));
+    let commands: Vec<_> = languages.iter().filter_map(|it| it.command()).collect();
+    let arguments = Arguments::from_environment(&commands);
+    let guest: Box<dyn FnOnce() -> Result<(), Thrown> + Send> = match &arguments.command {
+        Command::Run { file, args } => {
+            let (language, source) = open(languages, file);
+            Box::new(move || language.run(source, args))
+        }
+        Command::Guest(words) => match commands.iter().find(|it| words[0] == it.name) {
+            Some(command) => Box::new(|| (command.run)(&words[1..])),
+            None => Arguments::refuse(format!("there is no command `{}`", words[0].display())),
+        },
     };
-    let source = Source::from_file(file).unwrap_or_else(|error| {
-        Arguments::refuse(format!("cannot read {}: {error}", file.display()))
-    });
     let statistics = arguments.stats.as_ref().map(|path| {
         File::create(path).unwrap_or_else(|error| {
             Arguments::refuse(format!("cannot write {}: {error}", path.display()))
@@ -46,7 +41,7 @@ pub fn main(languages: &[&dyn Language]) -> ExitCode {
             engine.cancel();
         });
     }
-    let mut result = engine.run(*language, source, args);
+    let mut result = engine.enter(guest);
     if let Some(mut file) = statistics {
         let written = writeln!(file, "{:#}", serde_json::json!(engine.statistics()));
         result = result.and(written.map_err(Error::from));
@@ -63,4 +58,24 @@ pub fn main(languages: &[&dyn Language]) -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn open<'l>(languages: &[&'l dyn Language], file: &Path) -> (&'l dyn Language, Source) {
+    let extension = file.extension().unwrap_or_default();
+    let Some(language) = languages
+        .iter()
+        .find(|it| it.extensions().iter().any(|it| extension.eq_ignore_ascii_case(it)))
+    else {
+        let known: Vec<String> =
+            languages.iter().flat_map(|it| it.extensions()).map(|it| format!(".{it}")).collect();
+        Arguments::refuse(format!(
+            "cannot tell the language of {}; known are {}",
+            file.display(),
+            known.join(", ")
+        ));
+    };
+    let source = Source::from_file(file).unwrap_or_else(|error| {
+        Arguments::refuse(format!("cannot read {}: {error}", file.display()))
+    });
+    (*language, source)
 }

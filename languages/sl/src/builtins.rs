@@ -36,7 +36,7 @@ impl Root<Value> for Builtin {
     fn execute(&self, frame: Frame) -> Outcome {
         let (first, second) = (frame.get(self.parameters[0]), frame.get(self.parameters[1]));
         Ok(match (&self.kind, first) {
-            (Kind::New(site), Null) => Record(site.allocate()),
+            (Kind::New(site), Null) => Record(site.allocate(())),
             (Kind::New(_), _) => throw!("Object cannot be instantiated."),
             (Kind::IsNull, _) => Value::boolean(matches!(first, Null)),
             (Kind::IsExecutable, _) => Value::boolean(matches!(first, Value::Function(_))),

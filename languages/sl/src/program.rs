@@ -42,7 +42,7 @@ pub struct Program {
 
 impl Default for Program {
     fn default() -> Program {
-        Program { table: AllocationSite::default().allocate(), hooks: Field::new(0) }
+        Program { table: AllocationSite::default().allocate(()), hooks: Field::new(0) }
     }
 }
 

@@ -48,7 +48,7 @@ struct Program {
 
 impl Default for Program {
     fn default() -> Program {
-        Program { globals: AllocationSite::default().allocate(), host: Opaque(OnceLock::new()) }
+        Program { globals: AllocationSite::default().allocate(()), host: Opaque(OnceLock::new()) }
     }
 }
 

@@ -166,7 +166,7 @@ impl Lowering<'_> {
         rest
     }
 
-    fn signature(&mut self, signature: ir::Signature) -> ir::SigRef {
+    pub(super) fn signature(&mut self, signature: ir::Signature) -> ir::SigRef {
         let function = &mut *self.at.func;
         *self
             .signatures

@@ -20,7 +20,7 @@ use rustc_hash::FxHashMap;
 use super::Lowering;
 use crate::Error;
 use crate::code::{ExitData, FIRST_EXIT_WORD, ListEntry, Scratch};
-use crate::emit::TRUSTED;
+use crate::emit::{TRUSTED, word_signature};
 use crate::saves::Point;
 
 #[derive(Default)]
@@ -182,12 +182,14 @@ impl Lowering<'_> {
         self.store_scratch(index, word);
     }
 
+    /// By a tail call, or the frame's dead words would keep objects alive while the guest runs on.
     fn return_from_interpreter(&mut self) {
         let frame = self.at.ins().get_frame_pointer(I64);
         let arguments = [self.status_address(), self.load_scratch(0), frame];
-        let (stub, count) = (self.own_stubs.deoptimize, self.graph.signature().results);
-        let call = self.call_address(stub, CallConv::Tail, &arguments, count);
-        let results = self.at.func.dfg.inst_results(call).to_vec();
-        self.at.ins().return_(&results);
+        self.call_address(self.stubs.deoptimize.entry(), CallConv::Tail, &arguments, 0);
+        let results = self.graph.signature().results as usize;
+        let signature = self.signature(word_signature(CallConv::Tail, 0, results));
+        let resume = self.constant(self.own_stubs.resume as u64);
+        self.at.ins().return_call_indirect(signature, resume, &[]);
     }
 }

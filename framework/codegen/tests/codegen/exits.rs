@@ -32,13 +32,15 @@ fn a_snapshot_has_parts_in_preorder_and_objects_by_index() {
     run(|machine| {
         let (mut b, x) = Builder::new(1, 0);
         let mut part = |point, values: &[Value], parts: &[State]| {
-            let (values, parts) = (values.to_vec(), parts.into());
+            let (values, parts) = (values.into(), parts.into());
             b.add_state(StateData { point, values, parts, objects: vec![] })
         };
         let shared = part(3, &x, &[]);
         let parts = [part(2, &[], &[shared]), part(4, &[], &[shared])].into();
         let inside = b.intern(Node::Virtual { object: 9, offset: 8 });
-        let values = vec![inside, b.constant(5), b.intern(Node::Thread), b.op_with(Mul, x[0], 3)];
+        let values = [inside, b.constant(5), b.intern(Node::Thread), b.op_with(Mul, x[0], 3)]
+            .into_iter()
+            .collect();
         let object =
             |header, value| Object { header, bytes: 16, fields: vec![(8, Width::Word, value)] };
         let objects = vec![(4, object(40, inside)), (9, object(90, x[0]))];

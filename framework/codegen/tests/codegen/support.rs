@@ -56,6 +56,8 @@ pub const HOOKS: Hooks = Hooks {
     stress_countdown_offset: offset_of!(Machine, countdown) as i32,
     call: interpret,
     deoptimize,
+    // SAFETY: the state is a function's address, and generated code passes a buffer for its results.
+    resume: |function, words| unsafe { (*(function as *const Function)).give_results(words) },
     poll,
 };
 
@@ -201,13 +203,12 @@ unsafe fn interpret(function: usize, words: *mut u64) {
     }
 }
 
-unsafe fn deoptimize(status: &Status, exit: u32, frame_pointer: usize, words: *mut u64) {
+unsafe fn deoptimize(status: &Status, exit: u32, frame_pointer: usize) -> usize {
     let is_owner = |function: &&Rc<Function>| std::ptr::eq(&function.status, status);
     let function = machine().functions.borrow().iter().find(is_owner).unwrap().clone();
     let left = function.code.borrow().as_ref().unwrap().leave(exit, &reader(frame_pointer));
     machine().record(Event::Left(left.0, left.1, left.2));
-    // SAFETY: generated code passes a buffer for its results.
-    unsafe { function.give_results(words) };
+    Rc::as_ptr(&function) as usize
 }
 
 fn poll() -> bool {
@@ -262,7 +263,7 @@ impl Builder {
     }
 
     pub fn state(&mut self, values: &[Value]) -> State {
-        self.add_state(StateData { values: values.to_vec(), ..StateData::default() })
+        self.add_state(StateData { values: values.into(), ..StateData::default() })
     }
 
     pub fn guard(&mut self, condition: Value, expected: bool, state: State) {

@@ -35,6 +35,7 @@ impl Evaluator<'_> {
                 return self.call_guest(context, position, arguments, path);
             }
             (Intrinsic::InCompiledCode, _) => one(Word::Const(1)),
+            (Intrinsic::FirstWord, &[first, ..]) => one(first),
             (Intrinsic::IsConstant, _) => {
                 one(Word::Const(arguments.iter().all(|it| it.constant().is_some()).into()))
             }
@@ -77,6 +78,14 @@ impl Evaluator<'_> {
                     self.output.dependencies.push((address as usize, seen as u32));
                 }
                 Words::new()
+            }
+            (Intrinsic::LoadSteady, &[version, address]) => {
+                match self.fold_steady(function.result, version, address) {
+                    Some(words) => words,
+                    None => {
+                        self.load(path.block, function.result, address, 0, Access::Mutable, None)?
+                    }
+                }
             }
             (Intrinsic::FrameRead, _) => {
                 let range =

@@ -47,9 +47,12 @@ impl Evaluator<'_> {
 
     fn fold(&mut self, ty: Ty, address: u64) -> Words {
         // SAFETY: Rust's types say that such a value is there, and the constants keep it.
-        let plain = unsafe { words_at(ty, address) };
+        self.constants(ty, &unsafe { words_at(ty, address) })
+    }
+
+    fn constants(&mut self, ty: Ty, plain: &[u64]) -> Words {
         let mut words: Words = plain.iter().copied().map(Word::Const).collect();
-        ty.for_each_pointer(&plain, &mut |index| words[index] = self.keep(plain[index]));
+        ty.for_each_pointer(plain, &mut |index| words[index] = self.keep(plain[index]));
         words
     }
 
@@ -60,6 +63,20 @@ impl Evaluator<'_> {
         let words = self.fold(ty, address);
         std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
         self.memory.finals.entry(address).or_insert(words).clone()
+    }
+
+    /// A value of several words may be torn, so it counts only if no write has begun meanwhile.
+    pub(super) fn fold_steady(&mut self, ty: Ty, version: Word, address: Word) -> Option<Words> {
+        let (Word::Pointer(version), Word::Pointer(address)) = (version, address) else {
+            return None;
+        };
+        let seen = self.fold_final(Ty::of::<u32>(), version)[0].constant()?;
+        // SAFETY: as in `fold`; the words are only copied until they are known to be whole.
+        let plain = unsafe { words_at(ty, address) };
+        std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+        // SAFETY: a version is a `u32`, which the constants keep.
+        let now = unsafe { (version as *const u32).read_volatile() };
+        (seen == u64::from(now) && now.is_multiple_of(2)).then(|| self.constants(ty, &plain))
     }
 
     pub(super) fn read(

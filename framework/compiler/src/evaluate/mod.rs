@@ -20,6 +20,7 @@ mod memory;
 mod root;
 mod state;
 
+use std::collections::hash_map::Entry;
 use std::hash::BuildHasher;
 use std::ops::Range;
 use std::rc::Rc;
@@ -131,6 +132,8 @@ struct Evaluator<'e> {
     varying: FxHashMap<u64, Vec<join::Slot>>,
     /// The addresses of the versions that the code depends on.
     versions: FxHashSet<u64>,
+    /// Those of activations that have returned, for the next to use.
+    spare_registers: Vec<Vec<Word>>,
     /// Whether to compile the slow paths of sites that keep failing.
     goes_generic: bool,
     has_regions: bool,
@@ -158,19 +161,20 @@ impl Context {
 }
 
 impl Evaluator<'_> {
-    fn look_up(&mut self, callee: Callee) -> Evaluated<(Arc<Function>, Option<Arc<Template>>)> {
-        if let Some(known) = self.functions.get(&(callee as usize)) {
-            return Ok(known.clone());
-        }
+    fn look_up(&mut self, callee: Callee) -> Evaluated<&(Arc<Function>, Option<Arc<Template>>)> {
+        let unknown = match self.functions.entry(callee as usize) {
+            Entry::Occupied(known) => return Ok(known.into_mut()),
+            Entry::Vacant(unknown) => unknown,
+        };
         let mut library = self.library.lock();
         let function = library.function(callee);
         let template = matches!(function.body, Body::Staged(_)).then(|| library.template(callee));
         let template = template.transpose().map_err(|error| Stop::Bailout(error.to_string()))?;
-        Ok(self.functions.entry(callee as usize).or_insert((function, template)).clone())
+        Ok(unknown.insert((function, template)))
     }
 
     fn template(&mut self, callee: Callee) -> Evaluated<Arc<Template>> {
-        Ok(self.look_up(callee)?.1.expect("the function is staged"))
+        Ok(self.look_up(callee)?.1.clone().expect("the function is staged"))
     }
 
     /// Evaluates a staged function, and gives the paths that return from it.
@@ -187,6 +191,7 @@ impl Evaluator<'_> {
         if self.is_too_large() {
             return Err(Stop::TooLarge);
         }
+        path.registers = self.spare_registers.pop().unwrap_or_default();
         path.registers.clear();
         path.registers.extend_from_slice(arguments);
         path.registers.resize(context.template.splits.len(), ZERO);
@@ -205,6 +210,9 @@ impl Evaluator<'_> {
     fn region(&mut self, context: &Context, range: Range<usize>, path: Path) -> Evaluated<Paths> {
         let (mut waiting, mut left) = (Paths::new(), Paths::new());
         self.advance(context, range.start, path, &range, true, &mut waiting)?;
+        if waiting.iter().all(|(position, _)| !range.contains(position)) {
+            return Ok(waiting);
+        }
         loop {
             left.extend(waiting.extract_if(.., |(position, _)| !range.contains(position)));
             let Some(position) = waiting.iter().map(|it| it.0).min() else { return Ok(left) };
@@ -257,7 +265,7 @@ impl Evaluator<'_> {
                 Instruction::Return(ref results) => {
                     let results = self.operands(&path, results);
                     path.registers.clear();
-                    path.registers.extend(results);
+                    path.registers.extend_from_slice(&results);
                     RETURNED
                 }
                 Instruction::Fail { .. } => return self.deoptimize(context, position, path),
@@ -273,7 +281,7 @@ impl Evaluator<'_> {
                         waiting.extend(paths.into_iter().map(|path| (position + 1, path)));
                         return Ok(());
                     }
-                    (path, position) = (paths.remove(0), position + 1);
+                    (path, position) = (paths.pop().expect("there is one"), position + 1);
                     continue;
                 }
                 _ => {
@@ -370,7 +378,7 @@ impl Evaluator<'_> {
                 };
                 // SAFETY: the words are a reference to the trait object, which is in a live tree.
                 let callee = unsafe { resolve([node, table].as_ptr()) };
-                let (function, _) = self.look_up(callee)?;
+                let function = self.look_up(callee)?.0.clone();
                 self.call(context, position, callee, &function, arguments, path)
             }
             Body::Boundary(effects) => {
@@ -386,7 +394,7 @@ impl Evaluator<'_> {
     fn call_staged(
         &mut self,
         context: &Context,
-        caller: Rc<Activation>,
+        mut caller: Rc<Activation>,
         template: Arc<Template>,
         arguments: &[Word],
         path: Path,
@@ -396,7 +404,12 @@ impl Evaluator<'_> {
         let (waiting, depth) = (Some(Resume::Pending(caller.clone())), context.depth + 1);
         let inner = Context { template, caller: waiting, key, depth };
         let returned = self.invoke(inner, arguments, path)?;
-        Ok(returned.into_iter().map(|(_, path)| caller.resume(path)).collect())
+        let (mut onward, last) = (SmallVec::new(), returned.len());
+        for (number, (_, mut path)) in (1..).zip(returned) {
+            self.spare_registers.push(Activation::resume(&mut caller, &mut path, number == last));
+            onward.push(path);
+        }
+        Ok(onward)
     }
 
     fn call_boundary(
@@ -469,7 +482,10 @@ impl Evaluator<'_> {
     }
 
     fn operands(&self, path: &Path, operands: &[Operand]) -> Words {
-        operands.iter().map(|&operand| self.operand(path, operand)).collect()
+        // Twice as fast as `collect`, for so few.
+        let mut words = Words::new();
+        operands.iter().for_each(|&operand| words.push(self.operand(path, operand)));
+        words
     }
 
     fn value(&mut self, word: Word) -> Evaluated<Value> {

@@ -65,6 +65,7 @@ impl<'e> Evaluator<'e> {
             inlining: Inlining::new(task.function),
             varying: Default::default(),
             versions: Default::default(),
+            spare_registers: Vec::new(),
             goes_generic,
             has_regions: false,
             size: 0,

@@ -80,14 +80,15 @@ impl Activation {
         })
     }
 
-    /// Continues here with a path that has returned from the callee.
-    pub fn resume(&self, mut path: Path) -> Path {
-        let results = std::mem::replace(&mut path.registers, self.registers.clone());
-        path.registers[self.template.code[self.position - 1].outputs()].copy_from_slice(&results);
-        if let Some(frame) = &self.frame {
-            path.frame = frame.clone();
-        }
-        path
+    /// Continues with a path that has returned from the callee, and gives the callee's registers.
+    pub fn resume(this: &mut Rc<Activation>, path: &mut Path, is_last: bool) -> Vec<Word> {
+        let registers = match Rc::get_mut(this) {
+            Some(unshared) if is_last => std::mem::take(&mut unshared.registers),
+            _ => this.registers.clone(),
+        };
+        let results = std::mem::replace(&mut path.registers, registers);
+        path.registers[this.template.code[this.position - 1].outputs()].copy_from_slice(&results);
+        results
     }
 }
 
@@ -162,7 +163,12 @@ impl Evaluator<'_> {
     ) -> State {
         self.output.points.push(point);
         let point = self.output.points.len() as u32 - 1;
-        self.output.graph.add_state(StateData { point, values, parts, objects: Vec::new() })
+        self.output.graph.add_state(StateData {
+            point,
+            values: values.into(),
+            parts,
+            objects: Vec::new(),
+        })
     }
 
     /// Whether leaving compiled code here has not taught the tree to avoid it.

@@ -36,8 +36,10 @@ fn run(graph: &mut Graph, is_untouched: bool) -> bool {
         _ => false,
     };
     let changed = folded_branches || !trivial.is_empty() || cfg.order().iter().any(is_joinable);
-    remove_parameters(graph, &cfg, |parameter| trivial.contains_key(&parameter));
-    tidy(graph, trivial);
+    if changed || is_untouched {
+        remove_parameters(graph, &cfg, |parameter| trivial.contains_key(&parameter));
+        tidy(graph, trivial);
+    }
     changed
 }
 

@@ -7,7 +7,8 @@
 //!
 //! It costs a schedule and a sweep, and a copy if it finds anything.
 
-use lagotto_ir::{Block, Cause, Cfg, Graph, Node, Reason, Schedule, State, Terminator};
+use lagotto_ir::BinaryOp::Eq;
+use lagotto_ir::{Block, Cause, Cfg, Graph, Node, Reason, Schedule, State, Terminator, Value};
 
 use super::pipeline::{Context, Pass};
 use super::rewrite::tidy;
@@ -63,10 +64,21 @@ fn hoisted_guards(graph: &Graph, cfg: &Cfg, context: &Context, head: Block) -> O
     let hoist = |&value| {
         let Node::Guard { condition, expected, reason, .. } = graph[value] else { return None };
         let reason = Reason { cause: Cause::Speculation, ..reason };
+        if expected && is_same_dispatch(graph, condition, graph[head].end.inputs()[0]) {
+            return None;
+        }
         let state = last_state(graph, cfg, head).filter(|_| !(context.has_failed)(reason))?;
         Some(Node::Guard { condition, expected, state, reason })
     };
     graph[head].end.successors().iter().flat_map(|&arm| &graph[arm].body).map(hoist).collect()
+}
+
+/// Whether both ask what one value equals. Such a guard would fail on the other arm's path.
+fn is_same_dispatch(graph: &Graph, a: Value, b: Value) -> bool {
+    let (&Node::Binary(Eq, a, b), &Node::Binary(Eq, c, d)) = (&graph[a], &graph[b]) else {
+        return false;
+    };
+    [a, b].iter().any(|it| [c, d].contains(it) && graph.constant_of(*it).is_none())
 }
 
 /// The state of the last exit before the end of `block`, if no effect follows it.

@@ -91,7 +91,7 @@ impl<'a> Rewriter<'a> {
         Rewriter {
             old,
             cfg,
-            new: Graph::new(old.signature()),
+            new: old.blank_copy(),
             block: Graph::ENTRY,
             current: Graph::ENTRY,
             substitutes,

@@ -199,7 +199,7 @@ impl<'a> Parser<'a> {
         let name = self.word()?;
         if self.take("[") {
             let (point, values) = (self.states.len() as u32, self.until("]", Self::value)?);
-            let mut data = StateData { point, values, ..StateData::default() };
+            let mut data = StateData { point, values: values.into(), ..StateData::default() };
             while !self.line.is_empty() {
                 let number = self.number("#")? as u32;
                 self.expect("=")?;

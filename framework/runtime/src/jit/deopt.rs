@@ -4,7 +4,7 @@
 //! on the native stack. The template interpreter then finishes each staged function that was under
 //! way, innermost first. The state is exact, so no effect is lost or repeated.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -16,9 +16,9 @@ use lagotto_stage::{Memory, Register, Shape, Stage, Template, Tracer};
 use smallvec::SmallVec;
 
 use super::{Code, Jit, Known, Point, Target};
-use crate::Gc;
 use crate::memory::note_store;
 use crate::thread::{RecordKind, Thread, with_words};
+use crate::{Gc, scrub_stack};
 
 /// What a held frame adds to [`Status::leave`].
 const HELD: u32 = 2;
@@ -34,11 +34,14 @@ const RESUME_STACK: usize = 1 << 20;
 struct Rebuilt {
     /// Outermost first.
     frames: RefCell<Vec<GuestFrame>>,
+    /// Where the outermost frame already lies, if only a part of it was compiled.
+    home: Cell<Option<*mut u64>>,
 }
 
+/// Words and registers are given up once they are on the stack, so that their objects can die.
 struct GuestFrame {
     function: usize,
-    words: Vec<u64>,
+    words: RefCell<Vec<u64>>,
     /// Outermost first.
     activations: Vec<Activation>,
 }
@@ -46,7 +49,7 @@ struct GuestFrame {
 struct Activation {
     template: Arc<Template>,
     position: usize,
-    registers: Vec<(Register, Content)>,
+    registers: RefCell<Vec<(Register, Content)>>,
 }
 
 #[derive(Clone, Copy)]
@@ -69,10 +72,13 @@ unsafe impl Stage for Rebuilt {
     fn trace(&mut self, tracer: &mut Tracer) {
         // SAFETY: the world is stopped, and no mutable borrow spans a safepoint.
         for frame in unsafe { &*self.frames.as_ptr() } {
-            frame.words.iter().for_each(|&word| tracer.heap.maybe(word as usize));
-            for &(_, content) in frame.activations.iter().flat_map(|it| &it.registers) {
-                if let Content::Word(word) = content {
-                    tracer.heap.maybe(word as usize);
+            tracer.heap.maybe(frame.function);
+            frame.words.borrow().iter().for_each(|&word| tracer.heap.maybe(word as usize));
+            for activation in &frame.activations {
+                for &(_, content) in activation.registers.borrow().iter() {
+                    if let Content::Word(word) = content {
+                        tracer.heap.maybe(word as usize);
+                    }
                 }
             }
         }
@@ -176,10 +182,9 @@ impl Rebuilt {
             };
             match &code.installed().compiled.points[*point as usize] {
                 Point::Activation { template, position, registers } => {
-                    let registers = registers
-                        .iter()
-                        .map(|&(register, known)| (register, resolve(known)))
-                        .collect();
+                    let registers =
+                        registers.iter().map(|&(register, known)| (register, resolve(known)));
+                    let registers = RefCell::new(registers.collect());
                     let activation =
                         Activation { template: template.clone(), position: *position, registers };
                     if let (Some(earlier), Some(frame)) =
@@ -202,7 +207,7 @@ impl Rebuilt {
                     }
                     frames.push(GuestFrame {
                         function,
-                        words,
+                        words: words.into(),
                         activations: innermost.take().into_iter().collect(),
                     });
                 }
@@ -214,6 +219,18 @@ impl Rebuilt {
         rebuilt.frames.replace(frames);
         note_store(&*rebuilt);
         rebuilt
+    }
+
+    /// Fills in the results of the call that the compiled frame was in.
+    fn receive(&self, results: &[u64]) {
+        for activation in self.frames.borrow().iter().flat_map(|it| &it.activations) {
+            for (_, content) in activation.registers.borrow_mut().iter_mut() {
+                if let Content::Result(index) = *content {
+                    *content = Content::Word(results[index]);
+                }
+            }
+        }
+        note_store(self);
     }
 }
 
@@ -234,21 +251,21 @@ type Words = SmallVec<[u64; 32]>;
 /// Finishes the frames of a rebuilt state.
 struct Resumption<'r> {
     thread: &'r Thread,
-    results: &'r [u64],
 }
 
 impl Resumption<'_> {
-    /// `home` is where the outermost frame already lies, if only a part of it was compiled.
+    #[inline(never)]
     fn frames(&self, frames: &[GuestFrame], home: Option<*mut u64>) -> Option<Words> {
         let (GuestFrame { function, words, activations }, inner) = frames.split_first()?;
+        let count = target(*function).frame_words as usize;
         let finish = |frame: *mut u64| {
             // SAFETY: the frame has the function's number of words.
-            unsafe { frame.copy_from_nonoverlapping(words.as_ptr(), words.len()) };
+            unsafe { frame.copy_from_nonoverlapping(words.take().as_ptr(), count) };
             self.activations(activations, frame, inner)
         };
         match home {
             Some(frame) => finish(frame),
-            None => with_words(words.len(), |frame| {
+            None => with_words(count, |frame| {
                 let (function, frame) = (target(*function), frame.as_mut_ptr());
                 self.thread
                     .with_record(RecordKind::Interpreted { function, frame }, || finish(frame))
@@ -275,11 +292,11 @@ impl Resumption<'_> {
         }
         let returned = self.activations(rest, frame, inner);
         with_words(template.splits.len(), |registers| {
-            for &(register, content) in live {
+            for (register, content) in live.take() {
                 registers[register] = match content {
                     Content::Word(word) => word,
                     Content::Frame => frame as u64,
-                    Content::Result(index) => self.results[index],
+                    Content::Result(_) => unreachable!("the call has returned"),
                 };
             }
             if let Some(returned) = returned {
@@ -292,7 +309,7 @@ impl Resumption<'_> {
 }
 
 /// See [`lagotto_ir::machine::Hooks::deoptimize`].
-pub unsafe fn deoptimize(status: &Status, exit: u32, frame_pointer: usize, words: *mut u64) {
+pub unsafe fn deoptimize(status: &Status, exit: u32, frame_pointer: usize) -> usize {
     // SAFETY: a status is the start of its code.
     let (thread, code) =
         (Thread::current(), unsafe { &*std::ptr::from_ref(status).cast::<Code>() });
@@ -301,13 +318,20 @@ pub unsafe fn deoptimize(status: &Status, exit: u32, frame_pointer: usize, words
     record(thread, code, exit);
     let held =
         thread.held.borrow_mut().extract_if(.., |it| it.frame_pointer == frame_pointer).next();
+    // The compiled frame keeps what the results refer to.
     let state = held.map_or_else(|| Rebuilt::new(thread, code, &snapshot), |it| it.state);
-    // While the guest runs, this frame owns no memory.
-    drop(snapshot);
-    let results: Words = results.into_iter().collect();
-    let home = code.part.and_then(|_| thread.innermost_frame()).map(|(_, frame)| frame);
-    let returned = Resumption { thread, results: &results }
-        .frames(&state.frames.borrow(), home)
+    state.receive(&results);
+    state.home.set(code.part.and_then(|_| thread.innermost_frame()).map(|(_, frame)| frame));
+    state.address()
+}
+
+/// See [`lagotto_ir::machine::Hooks::resume`].
+pub unsafe fn resume(state: usize, words: *mut u64) {
+    // SAFETY: `deoptimize` has just given the address, and no safepoint has passed.
+    let state = unsafe { Gc::<Rebuilt>::from_address(state) };
+    scrub_stack();
+    let returned = Resumption { thread: Thread::current() }
+        .frames(&state.frames.borrow(), state.home.get())
         .expect("a state has a frame");
     // This frees the memory now, and keeps the state alive until here.
     state.frames.take();
@@ -359,7 +383,7 @@ impl Jit {
         entered_at: *const Link,
     ) -> impl Iterator<Item = CompiledFrame> {
         // SAFETY: the caller's promise.
-        unsafe { self.compiler().frames(link) }.into_iter().filter_map(move |frame| {
+        unsafe { self.compiler().frames(link) }.filter_map(move |frame| {
             let (code, frame_pointer) = (self.code_at(frame.return_address)?, frame.frame_pointer);
             let snapshot = code
                 .installed()
@@ -394,7 +418,7 @@ impl CompiledFrame {
         // An object that the walker sees must be the one that the frame goes on with.
         let state = self.hold();
         let frames = state.frames.borrow();
-        frames[frames.len() - 1 - index].words[range].to_vec()
+        frames[frames.len() - 1 - index].words.borrow()[range].to_vec()
     }
 
     /// `None` if a word refers to an object that has not been allocated.
@@ -429,9 +453,9 @@ impl CompiledFrame {
     /// `words` must be where the collector finds them.
     pub fn write(&self, index: usize, offset: usize, words: &[u64]) {
         let state = self.hold();
-        let mut frames = state.frames.borrow_mut();
-        let position = frames.len() - 1 - index;
-        frames[position].words[offset..][..words.len()].copy_from_slice(words);
+        let frames = state.frames.borrow();
+        frames[frames.len() - 1 - index].words.borrow_mut()[offset..][..words.len()]
+            .copy_from_slice(words);
         note_store(&*state);
     }
 

@@ -30,13 +30,15 @@ pub trait Compiler: Send + Sync {
     fn adapters(&self, signature: Signature) -> Adapters;
 
     /// # Safety
-    /// The generated frames that `link` describes are all in calls.
-    unsafe fn frames(&self, link: &Link) -> Vec<MachineFrame>;
+    /// The generated frames that `link` describes are all in calls while the iterator is in use.
+    unsafe fn frames(&self, link: &Link) -> Box<dyn Iterator<Item = MachineFrame>>;
 }
 
-/// Why there is no code. Either way, the function's regions are compiled instead.
+/// Why there is no code. Unless it has cooled, the function's regions are compiled instead.
 #[derive(Debug)]
 pub enum Refusal {
+    /// It stopped running while it waited in the queue.
+    Cooled,
     /// It is large, and has regions.
     Outlined,
     Bailout(String),
@@ -131,6 +133,7 @@ pub const HOOKS: Hooks = Hooks {
     // SAFETY: generated code passes a function and its parameters.
     call: |function, words| unsafe { (*(function as *const Target)).enter(words) },
     deoptimize: deopt::deoptimize,
+    resume: deopt::resume,
     poll: || {
         let thread = Thread::current();
         thread.answer_poll() || thread.mutator.stack_is_low()

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use lagotto_heap::{Mutator, Roots};
 use parking_lot::Mutex;
@@ -24,6 +24,10 @@ const MAX_BAILOUT_REASONS: usize = 16;
 
 /// Time in the interpreter counts this many times over, since leaving it gains so much more.
 const INTERPRETED_HEAT: u64 = 8;
+
+/// A waiting job is dropped once its code has not been missed for this long, as happens when all
+/// its callers have inlined it. It is asked for again if it is.
+const COOLING: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 pub struct Queue {
@@ -47,11 +51,12 @@ pub(super) struct Ticket {
 struct Job {
     code: Arc<Code>,
     constants: Roots,
+    last_missed: Instant,
 }
 
 impl Job {
     fn run(&self, runtime: &Runtime, mutator: &Mutator) -> Result<Compiled, Refusal> {
-        let Job { code, constants } = self;
+        let Job { code, constants, .. } = self;
         let (function, part, tier, status) = (code.function(), code.part, code.tier, &code.status);
         let failures = &function.history.lock().failures.clone();
         let task = Task { runtime, mutator, function, part, tier, status, constants, failures };
@@ -85,7 +90,8 @@ impl Queue {
     /// Moves a job forward, if it has not been started.
     pub(super) fn hurry(&self, ticket: &mut Ticket) {
         let mut waiting = self.waiting.lock();
-        if let Some(job) = waiting.remove(ticket) {
+        if let Some(mut job) = waiting.remove(ticket) {
+            job.last_missed = Instant::now();
             ticket.heat += ticket.step;
             waiting.insert(*ticket, job);
         }
@@ -104,7 +110,10 @@ impl Queue {
     fn work(runtime: &Runtime) {
         let Some((_, job)) = runtime.jit.queue.waiting.lock().pop_last() else { return };
         let mutator = Box::new(Mutator::new(runtime.heap.clone()));
-        let result = mutator.run(|| job.run(runtime, &mutator));
+        let result = match job.code.tier == Tier::Full && job.last_missed.elapsed() > COOLING {
+            true => Err(Refusal::Cooled),
+            false => mutator.run(|| job.run(runtime, &mutator)),
+        };
         runtime.jit.queue.finished.lock().push((job, result));
         runtime.heap.interrupt_all();
     }
@@ -114,7 +123,7 @@ impl Jit {
     pub(super) fn submit(&self, thread: &Thread, ticket: Ticket, code: Code) {
         let (runtime, constants) = (&thread.runtime, Roots::new(&thread.runtime.heap));
         constants.push(std::ptr::from_ref(code.function()) as usize);
-        let job = Job { code: Arc::new(code), constants };
+        let job = Job { code: Arc::new(code), constants, last_missed: Instant::now() };
         if runtime.options.compiles_in_background()
             && let Some(pool) = self.queue.pool()
         {
@@ -136,7 +145,7 @@ impl Jit {
     }
 
     fn finish(&self, thread: &Thread, job: Job, result: Result<Compiled, Refusal>) {
-        let (runtime, Job { code, constants }) = (&thread.runtime, job);
+        let (runtime, Job { code, constants, .. }) = (&thread.runtime, job);
         let (function, part) = (code.function(), code.part);
         match result {
             Ok(compiled) => {
@@ -148,6 +157,7 @@ impl Jit {
                 drop(statistics);
                 self.install(thread, code, compiled, &constants);
             }
+            Err(Refusal::Cooled) => {}
             Err(refusal) => {
                 if let Refusal::Bailout(reason) = refusal {
                     runtime.trace("compilation", format_args!("cannot compile {code}: {reason}"));

@@ -2,7 +2,7 @@
 //!
 //! An object's [`Shape`] says which properties it has, where each lies, and for most of them which
 //! tag its value has, so that the slot holds only the payload. An object that is used as a map
-//! keeps its properties in a hash table instead. Guest threads must not race on one object.
+//! keeps its properties in a hash table instead, which may be the guest's own. Guest threads must not race on one object.
 
 mod cache;
 mod dictionary;
@@ -16,14 +16,14 @@ use smallvec::SmallVec;
 
 pub use self::cache::{PropertyRead, PropertyWrite};
 use self::dictionary::Dictionary;
-use self::shape::{Location, Shape, Shapes};
+use self::shape::{Location, Shape};
 pub use self::site::AllocationSite;
 use self::site::Size;
 use crate::memory::{load_word, store_word};
-use crate::{Array, Field, Gc, GuestValue, Text, Thrown, context};
+use crate::{Array, Field, Gc, GuestValue, Text, Thrown};
 
 /// The most words of slots that an object has in line, and what a site gives until it knows better.
-const MAX_CAPACITY: u32 = 16;
+const MAX_CAPACITY: u32 = 30;
 
 /// Until it needs the word for something else, an object keeps its capacity in the top byte of its
 /// second word, and the address of the [`Size`] it was given below that.
@@ -41,19 +41,34 @@ pub enum Key {
     Name(Gc<Text>),
 }
 
-/// The slots follow it in its heap object. `V` must be a `#[repr(u64)]` enum.
+/// The slots follow it in its heap object. `V` must be a `#[repr(u64)]` enum, and `H` is whatever
+/// else the guest's objects have.
 #[repr(C)]
-pub struct Object<V> {
+pub struct Object<V, H = ()> {
     shape: Field<Gc<Shape<V>>>,
     /// By the shape: the capacity, the array of further properties, or the table.
     extra: Field<u64>,
+    pub head: H,
 }
 
 #[staged]
-impl<V: GuestValue> Object<V> {
+impl<V: GuestValue, H> Object<V, H> {
+    /// False once its properties are in a hash table.
+    #[inline(always)]
+    pub fn has_shape(&self) -> bool {
+        self.shape.get().has_slots
+    }
+
+    /// How many properties its shape has.
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.shape.get().count as usize
+    }
+
     #[inline(always)]
     fn word(&self, index: u32) -> *mut u64 {
-        (self as *const Self as usize + 16 + 8 * index as usize) as *mut u64
+        (self as *const Self as usize + const { size_of::<Self>() } + 8 * index as usize)
+            as *mut u64
     }
 
     #[inline(always)]
@@ -83,6 +98,7 @@ impl<V: GuestValue> Object<V> {
                 Location::Spilled { index } => {
                     self.extra::<Gc<Array<V>>>().elements()[index as usize].get()
                 }
+                Location::Absent => V::MISSING,
             }
         }
     }
@@ -111,12 +127,14 @@ impl<V: GuestValue> Object<V> {
                 Location::Spilled { index } => {
                     self.extra::<Gc<Array<V>>>().elements()[index as usize].set(value)
                 }
+                Location::Absent => return false,
             }
         }
         true
     }
 
     #[boundary(leaf)]
+    #[inline]
     pub fn get(&self, key: Key) -> Option<V> {
         let shape = self.shape.get();
         match key {
@@ -133,7 +151,29 @@ impl<V: GuestValue> Object<V> {
     }
 }
 
-impl<V: GuestValue> Object<V> {
+impl<V: GuestValue, H: Stage> Object<V, H> {
+    /// The name and value of one of its shape's properties, which are in the order of their adding.
+    #[inline]
+    pub fn property(&self, position: usize) -> Option<(Gc<Text>, V)> {
+        self.shape.get().properties.get(position).map(|it| (it.name, self.load(it.location)))
+    }
+
+    #[inline]
+    pub fn position_of(&self, name: &Text) -> Option<usize> {
+        self.shape.get().position_of(name)
+    }
+
+    /// Whether one more property would make it a map.
+    pub fn is_full(&self) -> bool {
+        self.count() == shape::MAX_PROPERTIES
+    }
+
+    /// Forgets its properties, for a guest that keeps them in its head from now on.
+    pub fn drop_shape(&self) {
+        self.shape.set(self.shape.get().shapes().external);
+        self.set_extra(0);
+    }
+
     fn set_extra(&self, word: usize) {
         // SAFETY: the word is the object's; the caller sets the shape before anything can collect.
         unsafe {
@@ -147,10 +187,11 @@ impl<V: GuestValue> Object<V> {
         if shape.is_dictionary {
             return self.extra::<Gc<Dictionary<V>>>().set(key, value);
         }
+        assert!(shape.has_slots, "the object has dropped its shape");
         if let Key::Name(name) = key {
             if let Some(location) = shape.find(&name) {
                 if !self.store(location, value, shape.reference_tags) {
-                    self.rebuild(name, value)?;
+                    self.lay_out_again(Some((name, value)))?;
                 }
                 return Ok(());
             }
@@ -164,7 +205,7 @@ impl<V: GuestValue> Object<V> {
             dictionary.set(Key::Name(property.name), self.load(property.location))?;
         }
         dictionary.set(key, value)?;
-        let map_shape = context::<Shapes<V>>().dictionary;
+        let map_shape = shape.shapes().dictionary;
         self.set_extra(dictionary.address());
         self.shape.set(map_shape);
         Ok(())
@@ -193,8 +234,8 @@ impl<V: GuestValue> Object<V> {
         Ok(())
     }
 
-    /// Lays the object out again, now that property `name` is to hold a value of another tag.
-    fn rebuild(&self, name: Gc<Text>, value: V) -> Result<(), Thrown> {
+    /// Takes on current shapes, perhaps because one property is to hold a value of another tag.
+    fn lay_out_again(&self, changed: Option<(Gc<Text>, V)>) -> Result<(), Thrown> {
         let shape = self.shape.get();
         // They fit on the stack, where the collector finds them.
         let old: SmallVec<[V; shape::MAX_PROPERTIES]> =
@@ -204,15 +245,12 @@ impl<V: GuestValue> Object<V> {
         } else {
             (shape.words as usize) << CAPACITY_SHIFT
         };
-        shape.generalize(&name);
-        self.shape.set(context::<Shapes<V>>().empty);
+        changed.inspect(|(name, _)| shape.generalize(name));
+        self.shape.set(shape.shapes().empty);
         self.set_extra(extra);
         for (property, old) in shape.properties.iter().zip(old) {
-            self.put(
-                Key::Name(property.name),
-                if property.name.equals(&name) { value } else { old },
-                true,
-            )?;
+            let new = changed.filter(|(name, _)| property.name.equals(name));
+            self.put(Key::Name(property.name), new.map_or(old, |it| it.1), true)?;
         }
         Ok(())
     }
@@ -222,11 +260,12 @@ fn size_address(extra: u64) -> u64 {
     extra & ((1 << CAPACITY_SHIFT) - 1)
 }
 
-// SAFETY: staged code sees the two fields, and the shape says which other words to trace.
-unsafe impl<V: Stage> Stage for Object<V> {
+// SAFETY: staged code sees the fields, and the shape says which other words to trace.
+unsafe impl<V: Stage, H: Stage> Stage for Object<V, H> {
     const SHAPE: lagotto_stage::Shape = lagotto_stage::Shape::Struct(&[
         FieldInfo { name: "shape", offset: 0, ty: type_of::<Field<Gc<Shape<V>>>> },
         FieldInfo { name: "extra", offset: 8, ty: type_of::<Field<u64>> },
+        FieldInfo { name: "head", offset: 16, ty: type_of::<H> },
     ]);
     const WORDS: usize = 0;
     const MEMORY: Memory = Memory::of::<Self>();
@@ -236,6 +275,7 @@ unsafe impl<V: Stage> Stage for Object<V> {
 
     fn trace(&mut self, tracer: &mut Tracer) {
         self.shape.trace(tracer);
+        self.head.trace(tracer);
         let words = std::ptr::from_mut(self) as usize as *mut u64;
         // SAFETY: the first word is the shape, or null in an object that is not yet filled in.
         let Some(shape) = (unsafe { (words.read() as *const Shape<V>).as_ref() }) else { return };
@@ -251,7 +291,7 @@ unsafe impl<V: Stage> Stage for Object<V> {
             let mut traced = shape.traced_words;
             while traced != 0 {
                 let (word, bit) = (
-                    words.add(2 + traced.trailing_zeros() as usize),
+                    words.add(size_of::<Self>() / 8 + traced.trailing_zeros() as usize),
                     traced & traced.wrapping_neg(),
                 );
                 if shape.tagged_words & bit == 0

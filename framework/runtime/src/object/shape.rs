@@ -12,7 +12,7 @@ use lagotto_stage::{Memory, Stage, Tracer, Ty};
 use parking_lot::Mutex;
 
 use crate::memory::note_store;
-use crate::{Assumption, Field, Gc, GuestValue, Text, charge_memory, context};
+use crate::{Assumption, Field, Final, Gc, GuestValue, Text, charge_memory, context};
 
 /// An object with more becomes a map.
 pub const MAX_PROPERTIES: usize = 48;
@@ -28,11 +28,14 @@ pub enum Location {
     Tagged { word: u32 },
     /// In the array of those that did not fit.
     Spilled { index: u32 },
+    /// Only in a cache.
+    Absent,
 }
 
 #[derive(Clone, Copy, Stage)]
 pub struct Property {
     pub name: Gc<Text>,
+    hash: u32,
     pub location: Location,
 }
 
@@ -42,6 +45,10 @@ pub struct Shape<V> {
     /// How many words in line, and how many spilled values, are in use.
     pub words: u32,
     pub spilled: u32,
+    pub count: u32,
+    /// Has the [`filter_bit`] of each name that its objects may have.
+    pub filter: u64,
+    pub has_slots: bool,
     pub is_dictionary: bool,
     /// The words that may be references, and which of them follow a tag that decides.
     pub traced_words: u32,
@@ -52,6 +59,17 @@ pub struct Shape<V> {
     pub is_current: Assumption,
     parent: Option<Gc<Shape<V>>>,
     children: Children<V>,
+    shapes: Final<Option<Gc<Shapes<V>>>>,
+}
+
+#[inline]
+pub fn filter_bit(name: &Text) -> u64 {
+    1 << (name.hash() % 64)
+}
+
+/// The hash table looks at both ends of a hash.
+fn wide_hash(name: &Text) -> u64 {
+    crate::text::spread(name.hash())
 }
 
 /// By the name of their newest property.
@@ -69,6 +87,8 @@ struct Child<V> {
 pub struct Shapes<V> {
     pub empty: Gc<Shape<V>>,
     pub dictionary: Gc<Shape<V>>,
+    /// Of objects whose guest keeps their properties.
+    pub external: Gc<Shape<V>>,
     computed: Field<u32>,
     values: PhantomData<V>,
 }
@@ -85,11 +105,14 @@ impl<V: GuestValue> Default for Shapes<V> {
             "an object's values must have tags below 64"
         );
         let reference_tags = references.fold(0, |tags, it| tags | 1 << it.tag);
-        let root =
-            |is_dictionary| Gc::pinned(Shape { is_dictionary, ..Shape::blank(reference_tags) });
+        let without_slots = |is_dictionary| {
+            let blank = Shape::blank(reference_tags);
+            Gc::pinned(Shape { filter: u64::MAX, has_slots: false, is_dictionary, ..blank })
+        };
         Shapes {
-            empty: root(false),
-            dictionary: root(true),
+            empty: Gc::pinned(Shape::blank(reference_tags)),
+            dictionary: without_slots(true),
+            external: without_slots(false),
             computed: Field::new(0),
             values: PhantomData,
         }
@@ -98,37 +121,46 @@ impl<V: GuestValue> Default for Shapes<V> {
 
 impl<V: GuestValue> Shape<V> {
     fn blank(reference_tags: u64) -> Self {
-        let (
-            properties,
-            words,
-            spilled,
-            is_dictionary,
-            traced_words,
-            tagged_words,
-            is_current,
-            parent,
-        ) = Default::default();
-        let children = Children(Mutex::default());
         Shape {
-            properties,
-            words,
-            spilled,
-            is_dictionary,
-            traced_words,
-            tagged_words,
+            properties: Vec::new(),
+            words: 0,
+            spilled: 0,
+            count: 0,
+            filter: 0,
+            has_slots: true,
+            is_dictionary: false,
+            traced_words: 0,
+            tagged_words: 0,
             reference_tags,
-            is_current,
-            parent,
-            children,
+            is_current: Assumption::default(),
+            parent: None,
+            children: Children(Mutex::default()),
+            shapes: Final::new(None),
         }
     }
 
-    pub fn find(&self, name: &Text) -> Option<Location> {
+    /// Its engine's roots, without the lock that [`context`] takes.
+    #[inline]
+    pub fn shapes(&self) -> Gc<Shapes<V>> {
+        self.shapes.get().unwrap_or_else(|| {
+            let shapes = context();
+            self.shapes.set(Some(shapes));
+            shapes
+        })
+    }
+
+    #[inline]
+    pub fn position_of(&self, name: &Text) -> Option<usize> {
+        if self.filter & filter_bit(name) == 0 {
+            return None;
+        }
         let hash = name.hash();
-        self.properties
-            .iter()
-            .find(|it| it.name.hash() == hash && it.name.equals(name))
-            .map(|it| it.location)
+        self.properties.iter().position(|it| it.hash == hash && it.name.equals(name))
+    }
+
+    #[inline]
+    pub fn find(&self, name: &Text) -> Option<Location> {
+        self.position_of(name).map(|position| self.properties[position].location)
     }
 
     pub fn newest(&self) -> Location {
@@ -165,10 +197,10 @@ impl<V: GuestValue> Shape<V> {
             return Some(known);
         }
         if !is_literal {
-            let computed = &context::<Shapes<V>>().computed;
+            let computed = &self.shapes().computed;
             computed.set(Some(computed.get() + 1).filter(|&count| count <= MAX_COMPUTED_SHAPES)?);
         }
-        let fresh = self.extended(Property { name, location });
+        let fresh = self.extended(Property { name, hash: name.hash(), location });
         Some(self.child_or_new(name, |it| *it.shapes[which].get_or_insert(fresh)))
     }
 
@@ -178,12 +210,14 @@ impl<V: GuestValue> Shape<V> {
                 (1, 0, (self.reference_tags >> tag & 1) as u32 * (1 << word), 0)
             }
             Location::Tagged { word } => (2, 0, 2 << word, 2 << word),
-            Location::Spilled { .. } => (0, 1, 0, 0),
+            Location::Spilled { .. } | Location::Absent => (0, 1, 0, 0),
         };
         let shape = Gc::pinned(Shape {
             properties: [&self.properties[..], &[property]].concat(),
             words: self.words + words,
             spilled: self.spilled + spilled,
+            count: self.count + 1,
+            filter: self.filter | filter_bit(&property.name),
             traced_words: self.traced_words | traced,
             tagged_words: self.tagged_words | tagged,
             // SAFETY: a shape is a heap object.
@@ -222,7 +256,7 @@ impl<V: GuestValue> Shape<V> {
 
     /// The words in line that an object with these properties would like to have.
     pub fn words_in_current_form(&self) -> u32 {
-        let (mut shape, mut words) = (Some(context::<Shapes<V>>().empty), 0);
+        let (mut shape, mut words) = (Some(self.shapes().empty), 0);
         for property in &self.properties {
             let child =
                 shape.and_then(|it| it.child(property.name, |it| (it.is_tagged, it.shapes)));
@@ -235,13 +269,14 @@ impl<V: GuestValue> Shape<V> {
     }
 
     fn child<R>(&self, name: Gc<Text>, look: impl FnOnce(&Child<V>) -> R) -> Option<R> {
-        self.children.0.lock().find(name.hash(), |it| it.name.equals(&name)).map(look)
+        self.children.0.lock().find(wide_hash(&name), |it| it.name.equals(&name)).map(look)
     }
 
     fn child_or_new<R>(&self, name: Gc<Text>, change: impl FnOnce(&mut Child<V>) -> R) -> R {
         note_store(self);
         let mut children = self.children.0.lock();
-        let entry = children.entry(name.hash(), |it| it.name.equals(&name), |it| it.name.hash());
+        let entry =
+            children.entry(wide_hash(&name), |it| it.name.equals(&name), |it| wide_hash(&it.name));
         change(entry.or_insert(Child { name, is_tagged: false, shapes: [None; 2] }).into_mut())
     }
 }

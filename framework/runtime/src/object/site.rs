@@ -12,7 +12,7 @@ use super::shape::{Shape, Shapes};
 use super::{CAPACITY_SHIFT, MAX_CAPACITY, Object};
 use crate::gc::header;
 use crate::memory::allocate;
-use crate::{Assumption, Final, Gc, GuestValue, context};
+use crate::{Assumption, Final, Gc, GuestValue, Weak, context};
 
 /// A site watches this many of its objects, and settles on their size some allocations later.
 const SAMPLES: usize = 8;
@@ -44,42 +44,53 @@ impl Size {
 
 /// One place that makes objects.
 #[derive(Stage)]
-pub struct AllocationSite<V> {
+pub struct AllocationSite<V, H = ()> {
     empty: Gc<Shape<V>>,
     size: Final<Gc<Size>>,
     /// The least size that has not been found too small.
     least_words: Final<u32>,
     allocations: Final<u32>,
-    samples: [Final<Option<Gc<Object<V>>>>; SAMPLES],
+    samples: [Weak<Object<V, H>>; SAMPLES],
 }
 
 /// How an object starts.
 #[derive(Stage)]
 #[repr(C)]
-struct Head<V>(Gc<Shape<V>>, usize);
+struct Start<V, H>(Gc<Shape<V>>, usize, H);
 
 impl<V: GuestValue> Default for AllocationSite<V> {
     fn default() -> Self {
-        let (empty, size) = (context::<Shapes<V>>().empty, Final::new(Size::new(MAX_CAPACITY)));
-        let (least_words, allocations, samples) = Default::default();
+        AllocationSite::expecting(8)
+    }
+}
+
+impl<V: GuestValue, H> AllocationSite<V, H> {
+    /// Its first objects have room for so many properties.
+    pub fn expecting(properties: usize) -> Self {
+        let words = properties.saturating_mul(2).min(MAX_CAPACITY as usize) as u32;
+        let (empty, size) = (context::<Shapes<V>>().empty, Final::new(Size::new(words)));
+        let (least_words, allocations) = Default::default();
+        let samples = std::array::from_fn(|_| Weak::default());
         AllocationSite { empty, size, least_words, allocations, samples }
     }
 }
 
 #[staged]
-impl<V: GuestValue> AllocationSite<V> {
+impl<V: GuestValue, H: 'static> AllocationSite<V, H> {
     /// A new object with no properties.
     #[inline]
-    pub fn allocate(&self) -> Gc<Object<V>> {
+    pub fn allocate(&self, head: H) -> Gc<Object<V, H>> {
         let mut size = self.size.get();
         if !size.is_enough.is_valid() {
             deoptimize();
             size = self.watch_again();
         }
         let words = size.words as usize;
-        let head = Head(self.empty, &*size as *const Size as usize + (words << CAPACITY_SHIFT));
-        // SAFETY: the object has its two fields and that many slots, of which the shape uses none.
-        let object = unsafe { reinterpret(allocate(header::<Object<V>>(), 16 + 8 * words, head)) };
+        let extra = &*size as *const Size as usize + (words << CAPACITY_SHIFT);
+        let (start, bytes) =
+            (Start(self.empty, extra, head), const { size_of::<Object<V, H>>() } + 8 * words);
+        // SAFETY: the object has its fields and that many slots, of which the shape uses none.
+        let object = unsafe { reinterpret(allocate(header::<Object<V, H>>(), bytes, start)) };
         if !in_compiled_code() && self.allocations.get() < ALLOCATIONS_TO_SETTLE {
             self.sample(object);
         }
@@ -97,18 +108,19 @@ impl<V: GuestValue> AllocationSite<V> {
 
     #[boundary(leaf)]
     #[cold]
-    fn sample(&self, object: Gc<Object<V>>) {
+    fn sample(&self, object: Gc<Object<V, H>>) {
         let count = self.allocations.get();
         self.allocations.set(count + 1);
-        if let Some(sample) = self.samples.get(count as usize) {
-            sample.set(Some(object));
+        if count + 1 < ALLOCATIONS_TO_SETTLE {
+            // The newest take the places of those that have died.
+            let free = self.samples.iter().find(|it| it.get().is_none());
+            return free.into_iter().for_each(|sample| sample.set(Some(object)));
         }
-        if count + 1 == ALLOCATIONS_TO_SETTLE {
-            let shapes = self.samples.iter().filter_map(Final::get).map(|it| it.shape.get());
-            let words =
-                shapes.map(|it| it.words_in_current_form()).fold(self.least_words.get(), u32::max);
-            self.size.set(Size::new(words.min(MAX_CAPACITY)));
-            self.samples.iter().for_each(|sample| sample.set(None));
+        // If none has lived this long, the size stays: too small a one would split the shapes.
+        let shapes = self.samples.iter().filter_map(Weak::get).map(|it| it.shape.get());
+        if let Some(words) = shapes.map(|it| it.words_in_current_form()).max() {
+            self.size.set(Size::new(words.max(self.least_words.get()).min(MAX_CAPACITY)));
         }
+        self.samples.iter().for_each(|sample| sample.set(None));
     }
 }

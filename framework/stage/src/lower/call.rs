@@ -223,6 +223,12 @@ impl Lowering<'_> {
         let function = self.library.function(callee);
         self.refuse_mutable_result(&function)?;
         let expands = self.library.expands(callee).map_err(Stop::Error)?;
+        if !expands && matches!(function.body, Body::Staged(_)) {
+            let template = self.library.template(callee).map_err(Stop::Error)?;
+            if let Some(results) = self.splice(&template, &arguments) {
+                return Ok(Place::value(function.result, results));
+            }
+        }
         let (ty, to) = (function.result, self.allocate_for(function.result));
         self.emit(Instruction::Call { to, callee, function, arguments: arguments.into(), expands });
         Ok(Place::value(ty, registers(to, ty.words())))

@@ -11,6 +11,7 @@ mod control;
 mod operator;
 mod pattern;
 mod place;
+mod splice;
 
 use std::cell::RefCell;
 use std::rc::Rc;

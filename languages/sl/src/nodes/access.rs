@@ -147,7 +147,7 @@ pub struct New<'a> {
 impl Expression for New<'_> {
     fn evaluate(&self, frame: Frame) -> Outcome {
         if self.binding.body.get() == self.binding.builtin {
-            Ok(Record(self.site.allocate()))
+            Ok(Record(self.site.allocate(())))
         } else {
             self.call.evaluate(frame)
         }
