@@ -24,7 +24,11 @@ pub fn interrupt_on_ctrl_c() {
 
 /// Reads lines after a prompt: with editing and a history from a terminal, and otherwise from the
 /// guest's standard input.
-pub struct LineEditor(Option<DefaultEditor>);
+pub struct LineEditor {
+    /// `None` without a terminal. An editor takes over Ctrl-C for as long as it lives, so each line
+    /// has its own, and only the history is kept.
+    history: Option<Vec<String>>,
+}
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Input {
@@ -37,25 +41,32 @@ pub enum Input {
 
 impl Default for LineEditor {
     fn default() -> LineEditor {
-        LineEditor(std::io::stdin().is_terminal().then(DefaultEditor::new).and_then(Result::ok))
+        LineEditor { history: std::io::stdin().is_terminal().then(Vec::new) }
     }
 }
 
 impl LineEditor {
     /// One that does not look for a terminal.
     pub fn plain() -> LineEditor {
-        LineEditor(None)
+        LineEditor { history: None }
     }
 
     pub fn read(&mut self, prompt: &str) -> Result<Input, Thrown> {
-        let Some(editor) = &mut self.0 else {
+        let Some(history) = &self.history else {
             write_output(prompt.as_bytes())?;
             let line = read_line()?;
             let text = line.strip_suffix(b"\n").unwrap_or(&line);
             return Ok(if line.is_empty() { Input::End } else { Input::Line(text.into()) });
         };
         flush_output()?;
-        Ok(match blocking(|| editor.readline(prompt)) {
+        let edit = || {
+            let mut editor = DefaultEditor::new()?;
+            for entry in history {
+                editor.add_history_entry(entry)?;
+            }
+            editor.readline(prompt)
+        };
+        Ok(match blocking(edit) {
             Ok(line) => Input::Line(line.into()),
             Err(ReadlineError::Interrupted) => Input::Abandoned,
             Err(_) => Input::End,
@@ -64,8 +75,8 @@ impl LineEditor {
 
     /// Adds to the history.
     pub fn remember(&mut self, entry: &[u8]) {
-        if let Some(editor) = &mut self.0 {
-            _ = editor.add_history_entry(String::from_utf8_lossy(entry));
+        if let Some(history) = &mut self.history {
+            history.push(String::from_utf8_lossy(entry).into());
         }
     }
 }
