@@ -103,8 +103,8 @@ struct Election<'a> {
 #[derive(Default)]
 struct Seat {
     votes: [f64; 3],
-    neighbours: SmallVec<[(usize, f64); 2]>,
-    flows_to: SmallVec<[usize; 2]>,
+    neighbours: SmallVec<(usize, f64), 2>,
+    flows_to: SmallVec<usize, 2>,
     /// The high half of the word may not be zero.
     is_wide: bool,
     is_address: bool,

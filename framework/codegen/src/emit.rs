@@ -82,8 +82,9 @@ impl Emitted {
         let ranges = self.compiled.buffer.get_srclocs_sorted();
         self.compiled.buffer.call_sites().filter_map(|call| {
             let range = ranges.get(ranges.partition_point(|range| range.end < call.ret_addr))?;
-            let is_marked = range.start < call.ret_addr && range.loc.bits() < peephole::FIRST_MARK;
-            is_marked.then_some((call.ret_addr, range.loc.bits()))
+            let is_marked =
+                range.start < call.ret_addr && range.loc.as_abs().bits() < peephole::FIRST_MARK;
+            is_marked.then_some((call.ret_addr, range.loc.as_abs().bits()))
         })
     }
 }

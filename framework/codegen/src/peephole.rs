@@ -14,7 +14,8 @@ use crate::dead_code::count_uses;
 use crate::x64::BREAKPOINT;
 
 /// Source locations from here up are this module's; those below are exit numbers.
-pub const FIRST_MARK: u32 = u32::MAX - 4;
+/// Cranelift has 31 bits for one, and the largest means none.
+pub const FIRST_MARK: u32 = i32::MAX as u32 - 4;
 /// The instructions that compare the stack pointer with the limit and branch, and whose values
 /// nothing else uses.
 pub const LIMIT_CHECK: u32 = FIRST_MARK;
@@ -50,7 +51,7 @@ pub fn mark(function: &mut Function) {
 
 pub fn apply(compiled: &mut CompiledCode) {
     let marked: Vec<(u32, Range<usize>)> = (compiled.buffer.get_srclocs_sorted().iter())
-        .map(|range| (range.loc.bits(), range.start as usize..range.end as usize))
+        .map(|range| (range.loc.as_abs().bits(), range.start as usize..range.end as usize))
         .collect();
     let code = compiled.buffer.data_mut();
     for (index, (mark, range)) in marked.iter().enumerate() {

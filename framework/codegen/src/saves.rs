@@ -31,7 +31,7 @@ pub struct Saves(FxHashMap<Value, Saved>);
 
 #[derive(Default)]
 struct Saved {
-    stores: SmallVec<[Point; 1]>,
+    stores: SmallVec<Point, 1>,
     last_read: u32,
 }
 

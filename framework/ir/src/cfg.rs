@@ -27,7 +27,7 @@ pub struct Loop {
 #[derive(Clone, Debug, Default)]
 struct Facts {
     position: Option<u32>,
-    predecessors: SmallVec<[Block; 2]>,
+    predecessors: SmallVec<Block, 2>,
     dominator: Option<Block>,
     /// This block's subtree of the dominator tree, as a range of preorder numbers.
     first: u32,

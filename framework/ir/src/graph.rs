@@ -82,8 +82,8 @@ pub enum Terminator {
 pub struct StateData {
     /// The partial evaluator's number for what this part is and what its values mean.
     pub point: u32,
-    pub values: SmallVec<[Value; 4]>,
-    pub parts: SmallVec<[State; 2]>,
+    pub values: SmallVec<Value, 4>,
+    pub parts: SmallVec<State, 2>,
     /// The contents of each [`Node::Virtual`] object in the whole state, by number. Only a state
     /// that a node or terminator names directly has any.
     pub objects: Vec<(u32, Object)>,
@@ -204,10 +204,10 @@ impl Graph {
 }
 
 impl Terminator {
-    pub fn successors(&self) -> SmallVec<[Block; 2]> {
+    pub fn successors(&self) -> SmallVec<Block, 2> {
         match *self {
-            Terminator::Jump(target, _) => SmallVec::from_slice(&[target]),
-            Terminator::Branch { then, otherwise, .. } => SmallVec::from_buf([then, otherwise]),
+            Terminator::Jump(target, _) => SmallVec::from([target]),
+            Terminator::Branch { then, otherwise, .. } => SmallVec::from([then, otherwise]),
             _ => SmallVec::new(),
         }
     }

@@ -246,12 +246,13 @@ impl Translator {
     }
 
     fn arm(&mut self, arm: &syn::Arm) -> Result<Forms> {
-        let pattern = match arm.guard {
-            Some(_) => self.guarded_pattern(&arm.pat)?,
-            None => self.pattern(&arm.pat)?,
+        let (pattern, keyword, guard) = match &arm.pat {
+            syn::Pat::Guard(it) => {
+                (self.guarded_pattern(&it.pat)?, Some(it.if_token), Some(&*it.guard))
+            }
+            plain => (self.pattern(plain)?, None, None),
         };
-        let keyword = arm.guard.as_ref().map(|(keyword, _)| keyword);
-        let guard = self.maybe(arm.guard.as_ref().map(|(_, guard)| &**guard))?;
+        let guard = self.maybe(guard)?;
         let body = self.expression(&arm.body)?;
         Ok(forms!([pattern, guard, body] [] { #pattern #keyword #guard => #body, }
             quote!(__Arm { pattern: #pattern, guard: #guard, body: #body })))
@@ -375,9 +376,14 @@ impl Translator {
 
     fn struct_literal(&mut self, literal: &syn::ExprStruct) -> Result<Forms> {
         let mut fields = Vec::new();
-        for syn::FieldValue { member, expr, .. } in &literal.fields {
+        for syn::FieldValue { member, expr, colon_token, .. } in &literal.fields {
             let (value, name) = (self.expression(expr)?, member.to_token_stream().to_string());
-            fields.push(forms!([value] [] { #member: #value } quote!((#name, #value))));
+            let field = forms!([value] [] { #member: #value } quote!((#name, #value)));
+            // The shorthand stays, or the author would be told to use it.
+            fields.push(match colon_token {
+                Some(_) => field,
+                None => Forms { native: quote!(#member), ..field },
+            });
         }
         let (path, dots) = (&literal.path, literal.dot2_token);
         let name = path.segments.last().map(|it| it.ident.to_string());

@@ -121,10 +121,16 @@ fn closure_type(ty: &Type) -> Option<Tokens> {
     }
 }
 
-fn parameter_type(parameter: &FnArg) -> &Type {
+fn parameter_type(parameter: &FnArg) -> Type {
     match parameter {
-        FnArg::Receiver(it) => &it.ty,
-        FnArg::Typed(it) => &it.ty,
+        FnArg::Receiver(it) => match &it.kind {
+            syn::ReceiverKind::Reference(and, lifetime, mutability) => {
+                parse_quote!(#and #lifetime #mutability Self)
+            }
+            syn::ReceiverKind::Typed(_, ty) => (**ty).clone(),
+            _ => syn::parse_quote_spanned!(it.self_token.span => Self),
+        },
+        FnArg::Typed(it) => (*it.ty).clone(),
     }
 }
 
@@ -133,7 +139,7 @@ pub fn with_plain_parameters(signature: &Signature) -> (Signature, Vec<Tokens>) 
     let mut plain = signature.clone();
     let rename = |(index, parameter): (usize, &mut FnArg)| match parameter {
         FnArg::Receiver(receiver) => {
-            receiver.mutability = receiver.mutability.filter(|_| receiver.reference.is_some());
+            receiver.mutability = None;
             let name = receiver.self_token;
             quote!(#name)
         }
@@ -169,7 +175,7 @@ pub fn description(
     body: &Tokens,
 ) -> Tokens {
     let (p, result) = (support(), result_type(signature));
-    let types: Vec<&Type> = signature.inputs.iter().map(parameter_type).collect();
+    let types: Vec<Type> = signature.inputs.iter().map(parameter_type).collect();
     let parameters = types.iter().map(|ty| match closure_type(ty) {
         Some(_) => quote!(None),
         None => quote_spanned!(near(ty)=> Some(#p::value_type::<#ty>())),
@@ -249,12 +255,12 @@ pub fn stage(role: &Role, signature: &Signature, block: &mut Block) -> Result<To
     let mut translator = Translator::default();
     let (mut declarations, mut patterns) = (Vec::new(), Vec::new());
     for parameter in &signature.inputs {
-        let ty = parameter_type(parameter);
+        let ty = &parameter_type(parameter);
         let ty = closure_type(ty).unwrap_or_else(|| quote!(#ty));
         let (witness, data) = match parameter {
             FnArg::Receiver(receiver) => {
                 let local = translator.bind(&receiver.self_token.into(), 0, false);
-                let mutable = receiver.mutability.is_some() && receiver.reference.is_none();
+                let mutable = receiver.mutability.is_some();
                 let name = witness_self();
                 (
                     quote!(#name),

@@ -2,6 +2,7 @@
 
 use proc_macro2::TokenStream as Tokens;
 use quote::{format_ident, quote};
+use syn::ReceiverKind::Reference;
 use syn::{Generics, Ident, ImplItem, Item, Result, Signature, TraitItem, parse_quote};
 
 use crate::function::{
@@ -18,7 +19,7 @@ pub fn expand(item: Item, role: &Role) -> Result<Tokens> {
         Item::Fn(function) => free_function(function, role),
         Item::Impl(block) => match &block.trait_ {
             None => inherent_impl(block, role),
-            Some((_, path, _)) if path.segments.last().is_some_and(|it| it.ident == "From") => {
+            Some((path, _)) if path.segments.last().is_some_and(|it| it.ident == "From") => {
                 conversion(block, role)
             }
             Some(_) => trait_impl(block, role),
@@ -128,7 +129,7 @@ fn conversion(mut block: syn::ItemImpl, role: &Role) -> Result<Tokens> {
     };
     let role = Role::take(&mut method.attrs, role)?;
     let body = stage(&role, &method.sig, &mut method.block)?;
-    let path = header.trait_.as_ref().map(|(_, path, _)| path).expect("this is a trait's impl");
+    let path = header.trait_.as_ref().map(|(path, _)| path).expect("this is a trait's impl");
     let described = description(
         &method.sig,
         &method.sig.ident,
@@ -147,7 +148,7 @@ fn conversion(mut block: syn::ItemImpl, role: &Role) -> Result<Tokens> {
 fn trait_impl(mut block: syn::ItemImpl, role: &Role) -> Result<Tokens> {
     require_stage(&mut block.generics);
     let p = support();
-    let trait_path = block.trait_.as_ref().map(|(_, path, _)| path.clone());
+    let trait_path = block.trait_.as_ref().map(|(path, _)| path.clone());
     let hidden = hidden_attributes(&[]);
     let mut added =
         vec![quote!(#hidden fn __impl_needs_staged_attribute(&self, method: u64) -> #p::Callee {
@@ -162,7 +163,8 @@ fn trait_impl(mut block: syn::ItemImpl, role: &Role) -> Result<Tokens> {
             && matches!(role, Role::Staged)
         {
             // A trait object's table holds the twin, which should not cost a second jump.
-            let is_shared = method.sig.receiver().is_some_and(|it| it.reference.is_some());
+            let is_shared =
+                method.sig.receiver().is_some_and(|it| matches!(it.kind, Reference(..)));
             method.attrs.push(if is_shared {
                 parse_quote!(#[inline(always)])
             } else {
@@ -195,7 +197,7 @@ fn has_objects(definition: &syn::ItemTrait) -> bool {
     let is_virtual = |item: &TraitItem| {
         let TraitItem::Fn(syn::TraitItemFn { sig, .. }) = item else { return false };
         let (rest, output) = (sig.inputs.iter().skip(1), &sig.output);
-        sig.receiver().is_some_and(|it| it.reference.is_some() && it.mutability.is_none())
+        sig.receiver().is_some_and(|it| matches!(it.kind, Reference(_, _, None)))
             && generic_arguments(&sig.generics).is_empty()
             && !mentions(quote!(#(#rest)* #output), &["Self", "impl"])
     };
@@ -327,8 +329,7 @@ fn trait_definition(mut definition: syn::ItemTrait, role: &Role) -> Result<Token
 }
 
 pub fn model(mut block: syn::ItemImpl) -> Result<Tokens> {
-    let Some(name) = block.trait_.as_ref().and_then(|(_, path, _)| path.get_ident().cloned())
-    else {
+    let Some(name) = block.trait_.as_ref().and_then(|(path, _)| path.get_ident().cloned()) else {
         return refuse(&block.self_ty, "expected `impl NewTraitName for Type`");
     };
     let mut signatures = Vec::new();
@@ -339,7 +340,7 @@ pub fn model(mut block: syn::ItemImpl) -> Result<Tokens> {
     }
     let (attributes, generics) = (std::mem::take(&mut block.attrs), block.generics.clone());
     let (_, arguments, bounds) = generics.split_for_impl();
-    block.trait_ = Some((None, parse_quote!(#name #arguments), Default::default()));
+    block.trait_ = Some((parse_quote!(#name #arguments), Default::default()));
     let definition = parse_quote!(#(#attributes)* pub trait #name #generics: Sized #bounds {
         #(#[doc(hidden)] #signatures;)*
     });

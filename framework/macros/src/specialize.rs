@@ -329,7 +329,7 @@ pub fn expand(mut block: syn::ItemImpl) -> Result<Tokens> {
         }
     }))?;
     block.items = generated.items;
-    let staged = item::expand(block.into(), &Role::Staged)?;
+    let staged = item::expand(syn::Item::Impl(block), &Role::Staged)?;
 
     let caches = cases.iter().filter(|it| !it.cached.is_empty()).map(|case| {
         let (name, entry, limit) = (case.name(), case.entry_type(), &case.limit);

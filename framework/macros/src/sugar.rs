@@ -110,7 +110,7 @@ fn method(call: &syn::ExprMethodCall, is_item: &dyn Fn(&Expr) -> bool) -> Option
         let parameters = &[value][..arity];
         *new.args.last_mut()? = parse_quote!(|#(#parameters)*| #path(#(#parameters)*));
     }
-    Some(new.into())
+    Some(Expr::MethodCall(new))
 }
 
 pub fn is_object_reference(ty: &Type) -> bool {

@@ -8,7 +8,7 @@ use crate::intrinsics::words_at;
 use crate::{Fault, Instruction, Operand, Template};
 
 /// Calls with more words than this are rare enough to spill from the stack.
-type Words = SmallVec<[u64; 32]>;
+type Words = SmallVec<u64, 32>;
 
 impl Template {
     /// Runs from `position` to the end, and returns the words of the result.
@@ -30,7 +30,7 @@ impl Template {
                 unsafe { function(words.as_mut_ptr()) };
                 words
             };
-            let one = |word| Words::from_slice(&[word]);
+            let one = |word| Words::from([word]);
             position += 1;
             let results = match instruction {
                 Instruction::Move { from, .. } => one(get(from)),
@@ -46,7 +46,7 @@ impl Template {
                 }
                 Instruction::Read { ty, base, offset, .. } => {
                     // SAFETY: the Rust that this came from reads such a value there.
-                    Words::from_slice(&unsafe { words_at(*ty, get(base) + *offset as u64) })
+                    Words::from(&unsafe { words_at(*ty, get(base) + *offset as u64) }[..])
                 }
                 Instruction::Inspect { function, arguments, .. } => call(*function, arguments),
                 Instruction::Call { function, arguments, .. } => call(

@@ -118,8 +118,8 @@ pub mod ptr {
 ///
 /// # Safety
 /// `address` holds a value of type `ty`.
-pub unsafe fn words_at(ty: Ty, address: u64) -> smallvec::SmallVec<[u64; 4]> {
-    let mut words = smallvec::smallvec![address; ty.words().max(1)];
+pub unsafe fn words_at(ty: Ty, address: u64) -> smallvec::SmallVec<u64, 4> {
+    let mut words = smallvec::from_elem(address, ty.words().max(1));
     // SAFETY: the caller's promise, and there is room for the value.
     unsafe { ty.loader()(words.as_mut_ptr()) };
     words.truncate(ty.words());

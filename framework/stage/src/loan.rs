@@ -22,7 +22,7 @@ pub enum Argument {
     Lent { ty: Ty, is_mutable: bool },
 }
 
-type Words = SmallVec<[u64; 32]>;
+type Words = SmallVec<u64, 32>;
 
 impl Argument {
     fn words(self) -> usize {
@@ -51,7 +51,7 @@ pub unsafe fn call(words: *mut u64) {
         let mut next = words.add(1);
         for &argument in &loans.arguments {
             if let Argument::Lent { ty, is_mutable: true } = argument {
-                passed.extend_from_slice(std::slice::from_raw_parts(next, ty.words()));
+                passed.extend(std::slice::from_raw_parts(next, ty.words()));
             }
             next = next.add(argument.words());
         }
@@ -73,7 +73,7 @@ impl Loans {
                     (self.native)(passed.as_mut_ptr());
                 }
                 [Argument::Words(count), ref rest @ ..] => {
-                    passed.extend_from_slice(std::slice::from_raw_parts(words, count));
+                    passed.extend(std::slice::from_raw_parts(words, count));
                     self.pass(rest, words.add(count), passed);
                 }
                 [Argument::Lent { ty, .. }, ref rest @ ..] => {

@@ -23,7 +23,7 @@ struct Link {
 pub struct Facts {
     blocks: Vec<Link>,
     /// For each value, the constants that it equals in certain blocks.
-    known: Vec<SmallVec<[(Block, Word); 1]>>,
+    known: Vec<SmallVec<(Block, Word), 1>>,
     /// How often a condition is true, where a profile has said.
     pub probabilities: FxHashMap<Value, f32>,
 }

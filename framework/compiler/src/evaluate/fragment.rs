@@ -87,7 +87,7 @@ impl Evaluator<'_> {
         parameters: &[Word],
         surroundings: Surroundings<Resume>,
         path: &Path,
-    ) -> SmallVec<[(Path, Words); 1]> {
+    ) -> SmallVec<(Path, Words), 1> {
         self.size += fragment.size;
         let entry = fragment.blocks[0];
         let given = parameters.iter().filter_map(|word| match *word {

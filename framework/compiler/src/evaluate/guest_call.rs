@@ -13,7 +13,7 @@ use super::frame::GuestFrame;
 use super::state::{Activation, Resume, not_yet};
 use super::{Context, Evaluated, Evaluator, Path, Stop, Word, ZERO};
 
-type Onward = SmallVec<[Path; 1]>;
+type Onward = SmallVec<Path, 1>;
 
 /// The tags of a call's result.
 const RETURNED: Word = Word::Const(0);

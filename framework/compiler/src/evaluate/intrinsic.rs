@@ -18,8 +18,8 @@ impl Evaluator<'_> {
         function: &Function,
         arguments: &[Word],
         mut path: Path,
-    ) -> Evaluated<SmallVec<[Path; 1]>> {
-        let one = |word| Words::from_slice(&[word]);
+    ) -> Evaluated<SmallVec<Path, 1>> {
+        let one = |word| Words::from([word]);
         let parameter =
             |index: usize| function.parameters[index].expect("an intrinsic takes no closure");
         let results = match (intrinsic, arguments) {
@@ -133,12 +133,12 @@ impl Evaluator<'_> {
                     arguments,
                     &mut path,
                 )?;
-                return Ok(SmallVec::from_buf([path]));
+                return Ok(SmallVec::from([path]));
             }
             _ => unreachable!("lowering takes the other intrinsics"),
         };
         path.registers[context.template.code[position].outputs()].copy_from_slice(&results);
-        Ok(SmallVec::from_buf([path]))
+        Ok(SmallVec::from([path]))
     }
 
     /// The words of the frame that `arguments`, a frame and an offset, name.

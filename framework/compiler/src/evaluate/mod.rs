@@ -68,7 +68,7 @@ enum Word {
 
 const ZERO: Word = Word::Const(0);
 
-type Words = SmallVec<[Word; 8]>;
+type Words = SmallVec<Word, 8>;
 
 impl Word {
     fn constant(self) -> Option<u64> {
@@ -363,7 +363,7 @@ impl Evaluator<'_> {
         function: &Function,
         mut arguments: Words,
         mut path: Path,
-    ) -> Evaluated<SmallVec<[Path; 1]>> {
+    ) -> Evaluated<SmallVec<Path, 1>> {
         match function.body {
             Body::Staged(_) => {
                 let template = self.template(callee)?;
@@ -383,7 +383,7 @@ impl Evaluator<'_> {
             }
             Body::Boundary(effects) => {
                 self.call_boundary(context, position, function, effects, &arguments, &mut path)?;
-                Ok(SmallVec::from_buf([path]))
+                Ok(SmallVec::from([path]))
             }
             Body::Intrinsic(intrinsic) => {
                 self.intrinsic(context, position, intrinsic, function, &arguments, path)
@@ -398,7 +398,7 @@ impl Evaluator<'_> {
         template: Arc<Template>,
         arguments: &[Word],
         path: Path,
-    ) -> Evaluated<SmallVec<[Path; 1]>> {
+    ) -> Evaluated<SmallVec<Path, 1>> {
         let receiver = arguments.first().filter(|it| matches!(it, Word::Pointer(_)));
         let key = FxBuildHasher.hash_one((context.key_at(caller.position), receiver));
         let (waiting, depth) = (Some(Resume::Pending(caller.clone())), context.depth + 1);

@@ -155,12 +155,7 @@ impl Evaluator<'_> {
         })
     }
 
-    fn add_state(
-        &mut self,
-        point: Point,
-        values: Vec<Value>,
-        parts: SmallVec<[State; 2]>,
-    ) -> State {
+    fn add_state(&mut self, point: Point, values: Vec<Value>, parts: SmallVec<State, 2>) -> State {
         self.output.points.push(point);
         let point = self.output.points.len() as u32 - 1;
         self.output.graph.add_state(StateData {

@@ -74,7 +74,7 @@ fn profitable_path(graph: &Graph, cfg: &Cfg, unfolding: &Unfolding, from: Block)
 /// The parameters that are constant along one path.
 struct Known<'a> {
     graph: &'a Graph,
-    parameters: SmallVec<[(Value, u64); 8]>,
+    parameters: SmallVec<(Value, u64), 8>,
 }
 
 impl Known<'_> {

@@ -60,7 +60,7 @@ fn run(graph: &mut Graph, _: &mut Context) -> bool {
 struct Known {
     places: Vec<(Place, Value)>,
     /// Allocations that still hold their first fields, but for those of the classes listed.
-    objects: Vec<(Value, SmallVec<[Alias; 4]>)>,
+    objects: Vec<(Value, SmallVec<Alias, 4>)>,
 }
 
 impl Known {

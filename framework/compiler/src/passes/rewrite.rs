@@ -11,13 +11,13 @@
 
 use lagotto_ir::{BinaryOp, Block, Cfg, Graph, Node, State, Terminator, Value};
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// Old values to be read as other old values.
 pub type Substitutes = FxHashMap<Value, Value>;
-pub type Edges = SmallVec<[Edge; 1]>;
+pub type Edges = SmallVec<Edge, 1>;
 /// One value for each edge into a merge.
-pub type Row = SmallVec<[Value; 4]>;
+pub type Row = SmallVec<Value, 4>;
 
 /// What a pass does differently from a plain copy. Nodes and terminators arrive with new operands,
 /// but still name old states and old blocks.
@@ -391,7 +391,7 @@ pub fn is_irreducible_entry(cfg: &Cfg, block: Block) -> bool {
 /// The dominator tree in preorder. Children are in reverse postorder, so that every block comes
 /// after those that jump forward to it.
 pub fn dominator_preorder(graph: &Graph, cfg: &Cfg) -> Vec<Block> {
-    let mut children = vec![SmallVec::<[Block; 4]>::new(); graph.block_count()];
+    let mut children = vec![SmallVec::<Block, 4>::new(); graph.block_count()];
     for &block in cfg.order() {
         cfg.dominator(block).into_iter().for_each(|above| children[above.index()].push(block));
     }
@@ -403,12 +403,12 @@ pub fn dominator_preorder(graph: &Graph, cfg: &Cfg) -> Vec<Block> {
     order
 }
 
-pub type Missing<T> = SmallVec<[T; 16]>;
+pub type Missing<T> = SmallVec<T, 16>;
 
 /// Recursion on a stack of its own. `attempt` either completes an item, or pushes the items that
 /// it needs first and is called again after them.
 pub fn bottom_up<T: Copy>(root: T, mut attempt: impl FnMut(T, &mut Missing<T>)) {
-    let mut stack: Missing<T> = smallvec![root];
+    let mut stack: Missing<T> = [root].into();
     while let Some(&item) = stack.last() {
         let depth = stack.len();
         attempt(item, &mut stack);

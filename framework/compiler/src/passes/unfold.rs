@@ -20,7 +20,7 @@ use super::rewrite::{Substitutes, bottom_up, is_derived, tidy};
 /// How many nodes one pass may add by duplication.
 const MOST_GROWTH: usize = 4000;
 
-type Blocks = SmallVec<[Block; 2]>;
+type Blocks = SmallVec<Block, 2>;
 
 /// The control flow of the graph to be. It starts as that of the graph, with the same numbers.
 pub struct Unfolding {

@@ -246,7 +246,7 @@ fn target<'a>(function: usize) -> &'a Target {
     unsafe { &*(function as *const Target) }
 }
 
-type Words = SmallVec<[u64; 32]>;
+type Words = SmallVec<u64, 32>;
 
 /// Finishes the frames of a rebuilt state.
 struct Resumption<'r> {

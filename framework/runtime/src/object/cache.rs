@@ -55,7 +55,7 @@ impl<V: GuestValue> Site<V> {
         let is_useful = |it: &Gc<Entry<V>>| {
             (it.was_obsolete || is_current(it.shape)) && it.grown.is_none_or(is_current)
         };
-        let kept: smallvec::SmallVec<[_; MAX_ENTRIES]> = self.entries().filter(is_useful).collect();
+        let kept: smallvec::SmallVec<_, MAX_ENTRIES> = self.entries().filter(is_useful).collect();
         let is_new = |grown| !kept.iter().any(|it| it.shape == shape && it.grown == grown);
         match found {
             Some((location, grown))
@@ -131,7 +131,7 @@ impl<V: GuestValue> PropertyRead<V> {
         if shape.filter & bit == 0 && site.entries().any(|it| is_absent(&it)) {
             self.filter.set(bit);
             let kept = site.entries().filter(|it| it.shape.filter & bit != 0);
-            let kept: smallvec::SmallVec<[_; MAX_ENTRIES]> = kept.collect();
+            let kept: smallvec::SmallVec<_, MAX_ENTRIES> = kept.collect();
             let link = |next, it: &Gc<Entry<V>>| Some(Gc::new(Entry { next, ..**it }));
             site.first.set(kept.iter().rfold(None, link));
         } else {

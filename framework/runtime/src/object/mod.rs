@@ -238,7 +238,7 @@ impl<V: GuestValue, H: Stage> Object<V, H> {
     fn lay_out_again(&self, changed: Option<(Gc<Text>, V)>) -> Result<(), Thrown> {
         let shape = self.shape.get();
         // They fit on the stack, where the collector finds them.
-        let old: SmallVec<[V; shape::MAX_PROPERTIES]> =
+        let old: SmallVec<V, { shape::MAX_PROPERTIES }> =
             shape.properties.iter().map(|it| self.load(it.location)).collect();
         let extra = if shape.spilled == 0 {
             self.extra()
@@ -292,7 +292,7 @@ unsafe impl<V: Stage, H: Stage> Stage for Object<V, H> {
             while traced != 0 {
                 let (word, bit) = (
                     words.add(size_of::<Self>() / 8 + traced.trailing_zeros() as usize),
-                    traced & traced.wrapping_neg(),
+                    traced.isolate_lowest_one(),
                 );
                 if shape.tagged_words & bit == 0
                     || shape.reference_tags >> word.sub(1).read() & 1 != 0

@@ -2,7 +2,7 @@
 
 use jiff::fmt::strtime::{BrokenDownTime, Config, PosixCustom};
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp, Zoned, civil};
+use jiff::{SignedDuration, Timestamp, ZonedDateTime, civil};
 
 use super::bytes::Scan;
 
@@ -17,7 +17,7 @@ pub fn now() -> i64 {
 }
 
 /// An instant in a time zone.
-pub struct Time(Zoned);
+pub struct Time(ZonedDateTime);
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum FormatError<'t> {
@@ -31,7 +31,7 @@ impl Time {
     /// In UTC or the system's zone. `None` if it is out of range.
     pub fn at(seconds: i64, is_utc: bool) -> Option<Time> {
         let zone = if is_utc { TimeZone::UTC } else { TimeZone::system() };
-        Some(Time(Timestamp::from_second(seconds).ok()?.to_zoned(zone)))
+        Some(Time(Timestamp::from_second(seconds).ok()?.to_zoned_datetime(zone)))
     }
 
     /// From a year, month and day, and an hour, minute and second, in the system's zone. A part that
@@ -45,7 +45,7 @@ impl Time {
         let (year, month) = (months.div_euclid(12).try_into().ok()?, months.rem_euclid(12) as i8);
         let start = civil::Date::new(year, month + 1, 1).ok()?.at(0, 0, 0, 0);
         let local = start.checked_add(SignedDuration::from_secs(seconds.try_into().ok()?)).ok()?;
-        let ambiguous = TimeZone::system().into_ambiguous_zoned(local);
+        let ambiguous = TimeZone::system().into_ambiguous_zoned_datetime(local);
         if prefers_later { ambiguous.later() } else { ambiguous.compatible() }.ok().map(Time)
     }
 

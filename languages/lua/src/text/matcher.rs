@@ -17,7 +17,7 @@ const UNFINISHED: usize = usize::MAX - 1;
 #[derive(Default)]
 pub struct Match {
     pub range: Range<usize>,
-    captures: smallvec::SmallVec<[(usize, usize); 8]>,
+    captures: smallvec::SmallVec<(usize, usize), 8>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -47,8 +47,9 @@ impl Analysis<'_, '_> {
         self.heap = heaps[0].clone();
         let live = self.live_objects(copy.block);
         let mut roots: Vec<Row> = Vec::new();
-        roots
-            .extend(live.iter().map(|&n| Row::from_elem(symbol(&mut copy.new, n, 0), edges.len())));
+        roots.extend(
+            live.iter().map(|&n| smallvec::from_elem(symbol(&mut copy.new, n, 0), edges.len())),
+        );
         let arguments = 0..edges[0].arguments.len();
         roots.extend(arguments.map(|at| edges.iter().map(|edge| edge.arguments[at]).collect()));
 

@@ -124,7 +124,7 @@ struct Analysis<'s, 'a> {
     /// The heap at the end of each old block.
     exits: Vec<Heap>,
     /// The old values that are each object's address.
-    aliases: FxHashMap<u32, SmallVec<[Value; 2]>>,
+    aliases: FxHashMap<u32, SmallVec<Value, 2>>,
     headers: FxHashMap<Block, Header>,
     /// The old store that began the current run of stores.
     run: Option<Value>,

@@ -75,12 +75,8 @@ fn deep_states_and_expressions_need_no_stack() {
     for point in 0..DEPTH as u32 {
         value = graph.binary(BinaryOp::Mul, value, counter);
         let parts = [state].into_iter().collect();
-        state = graph.add_state(StateData {
-            point,
-            values: smallvec::smallvec![value],
-            parts,
-            objects: vec![],
-        });
+        state =
+            graph.add_state(StateData { point, values: [value].into(), parts, objects: vec![] });
     }
     graph.set_state(poll, state);
     assert!(optimize_on_small_stack(graph).state_count() < 4 * DEPTH);
