@@ -1,0 +1,32 @@
+//! Java class files as data, with no virtual machine behind them.
+
+#![forbid(unsafe_code)]
+
+mod attributes;
+mod class;
+pub mod descriptor;
+mod instruction;
+mod pool;
+mod reader;
+
+pub use attributes::{Attributes, BootstrapMethod, InnerClass, RecordComponent};
+pub use class::{Access, ClassFile, Code, Handler, Member};
+pub use descriptor::Kind;
+pub use instruction::{Arithmetic, Comparison, Instruction, Invocation, Shuffle};
+pub use pool::{Constant, Index, MemberRef, Pool, utf16_of};
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// Java's `ClassFormatError`.
+    #[error("{0}")]
+    Format(String),
+    /// Java's `VerifyError`.
+    #[error("{0}")]
+    Verify(String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+fn malformed<T>(message: impl Into<String>) -> Result<T> {
+    Err(Error::Format(message.into()))
+}
