@@ -1,7 +1,9 @@
-//! Attributes. One that is malformed reads as absent.
+//! Attributes. One that is malformed reads as absent, as does one that is newer than its class file.
+
+use std::ops::Range;
 
 use crate::reader::Reader;
-use crate::{Access, Index, Pool, Result, malformed};
+use crate::{Access, Index, Pool, Result, malformed, version};
 
 /// The attributes of a class, a member, a record component or some code.
 #[derive(Clone, Copy)]
@@ -23,6 +25,27 @@ pub struct InnerClass {
     /// 0 for an anonymous class.
     pub name: Index,
     pub access: Access,
+}
+
+pub struct LocalVariable {
+    /// The offset where its scope starts.
+    pub start: u16,
+    pub length: u16,
+    pub name: Index,
+    pub descriptor: Index,
+    pub slot: u16,
+}
+
+impl LocalVariable {
+    pub(crate) fn parse(reader: &mut Reader) -> Result<LocalVariable> {
+        let (start, length) = (reader.u16()?, reader.u16()?);
+        let (name, descriptor, slot) = (reader.u16()?, reader.u16()?, reader.u16()?);
+        Ok(LocalVariable { start, length, name, descriptor, slot })
+    }
+
+    pub fn scope(&self) -> Range<usize> {
+        self.start.into()..usize::from(self.start) + usize::from(self.length)
+    }
 }
 
 pub struct RecordComponent<'a> {
@@ -51,10 +74,11 @@ impl<'a> Attributes<'a> {
     /// Each name with its body.
     pub fn iter(self) -> impl Iterator<Item = (&'a str, &'a [u8])> {
         let mut reader = Reader(self.bytes);
-        std::iter::from_fn(move || {
+        let all = std::iter::from_fn(move || {
             let name = self.pool.text((!reader.0.is_empty()).then(|| reader.u16())?.ok()?)?;
             Some((name, reader.u32().and_then(|length| reader.bytes(length as usize)).ok()?))
-        })
+        });
+        all.filter(move |it| version::knows_attribute(self.pool.major_version, it.0))
     }
 
     pub fn get(self, name: &str) -> Option<&'a [u8]> {
@@ -117,9 +141,19 @@ impl<'a> Attributes<'a> {
 
     /// Each offset where a line starts, with that line.
     pub fn line_numbers(self) -> impl Iterator<Item = (u16, u16)> {
-        let tables = self.iter().filter(|it| it.0 == "LineNumberTable");
-        let entries = tables.flat_map(|it| it.1.get(2..).unwrap_or_default().as_chunks().0);
+        let entries = self.entries("LineNumberTable");
         entries.map(|&[a, b, c, d]| (u16::from_be_bytes([a, b]), u16::from_be_bytes([c, d])))
+    }
+
+    pub fn local_variables(self) -> impl Iterator<Item = LocalVariable> {
+        let entries = self.entries::<10>("LocalVariableTable");
+        entries.filter_map(|it| LocalVariable::parse(&mut Reader(it)).ok())
+    }
+
+    /// Of a table that may be spread over several attributes.
+    fn entries<const SIZE: usize>(self, name: &str) -> impl Iterator<Item = &'a [u8; SIZE]> {
+        let tables = self.iter().filter(move |it| it.0 == name);
+        tables.flat_map(|it| it.1.get(2..).unwrap_or_default().as_chunks().0)
     }
 
     /// The descriptors of the annotations that are visible at run time.

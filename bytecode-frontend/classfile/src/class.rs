@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::reader::Reader;
-use crate::{Attributes, Index, Pool, Result, malformed};
+use crate::{Attributes, Index, Pool, Result, malformed, version};
 
 bitflags::bitflags! {
     /// Some bits mean one thing on a class, another on a field and a third on a method.
@@ -28,6 +28,19 @@ bitflags::bitflags! {
         const ANNOTATION = 0x2000;
         const ENUM = 0x4000;
         const MODULE = 0x8000;
+    }
+}
+
+impl Access {
+    /// Old compilers left `ABSTRACT` off interfaces.
+    pub(crate) fn of_class(self, major_version: u16) -> Access {
+        let is_implied = self.contains(Access::INTERFACE) && major_version < version::JAVA_6;
+        if is_implied { self | Access::ABSTRACT } else { self }
+    }
+
+    /// Only `STATIC` counts on `<clinit>`, and old classes need not even say that.
+    fn of_class_initializer(self, major_version: u16) -> Access {
+        if major_version < version::JAVA_7 { Access::STATIC } else { self & Access::STATIC }
     }
 }
 
@@ -79,8 +92,8 @@ impl ClassFile {
             return malformed(format!("Incompatible magic value {magic}"));
         }
         let (minor_version, major_version) = (reader.u16()?, reader.u16()?);
-        let pool = Pool::parse(reader)?;
-        let access = Access::from_bits_retain(reader.u16()?);
+        let pool = Pool::parse(reader, major_version)?;
+        let access = Access::from_bits_retain(reader.u16()?).of_class(major_version);
         let (this_class, superclass) = (reader.u16()?, reader.u16()?);
         let interfaces = reader.list(Reader::u16)?;
         let classes = [this_class].into_iter().chain((superclass != 0).then_some(superclass));
@@ -101,7 +114,10 @@ impl ClassFile {
             }
             Ok(Member { access, name, descriptor, attributes: skip_attributes(reader)? })
         };
-        let (fields, methods) = (reader.list(member)?, reader.list(member)?);
+        let (fields, mut methods) = (reader.list(member)?, reader.list(member)?);
+        for method in methods.iter_mut().filter(|it| pool.text(it.name) == Some("<clinit>")) {
+            method.access = method.access.of_class_initializer(major_version);
+        }
         let attributes = skip_attributes(reader)?;
         if !reader.0.is_empty() {
             return malformed("Extra bytes at the end of class file");

@@ -1,5 +1,10 @@
 //! Field and method descriptors.
 
+/// The most dimensions that an array type may have.
+pub const MAX_DIMENSIONS: usize = 255;
+/// The most slots that a method's arguments may take, with its receiver.
+pub const MAX_ARGUMENT_SLOTS: usize = 255;
+
 /// A type, with all reference types as one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -60,6 +65,11 @@ pub fn parameters(method: &str) -> impl Iterator<Item = &str> + Clone {
         (first, rest) = rest.split_at_checked(rest.len() - element.len() + length)?;
         Some(first)
     })
+}
+
+/// How many slots a method's arguments take, without its receiver.
+pub fn parameter_slots(method: &str) -> usize {
+    parameters(method).map(|it| Kind::of(it).slots()).sum()
 }
 
 /// The descriptor of a method's result.

@@ -5,11 +5,13 @@
 mod attributes;
 mod class;
 pub mod descriptor;
+mod format;
 mod instruction;
 mod pool;
 mod reader;
+mod version;
 
-pub use attributes::{Attributes, BootstrapMethod, InnerClass, RecordComponent};
+pub use attributes::{Attributes, BootstrapMethod, InnerClass, LocalVariable, RecordComponent};
 pub use class::{Access, ClassFile, Code, Handler, Member};
 pub use descriptor::Kind;
 pub use instruction::{Arithmetic, Comparison, Instruction, Invocation, Shuffle};
@@ -26,6 +28,8 @@ pub enum Error {
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
+
+const OBJECT: &str = "java/lang/Object";
 
 fn malformed<T>(message: impl Into<String>) -> Result<T> {
     Err(Error::Format(message.into()))

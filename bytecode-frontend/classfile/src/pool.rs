@@ -49,13 +49,18 @@ pub struct Pool {
     text: String,
     /// The texts that a `str` cannot hold, because a surrogate lacks its partner; by rising index.
     ill_formed: Vec<(Index, Vec<u16>)>,
+    /// Whether some text spends more bytes on a character than it needs.
+    pub(crate) has_overlong_text: bool,
+    /// Of the class file, for it decides which attributes count.
+    pub(crate) major_version: u16,
 }
 
 impl Pool {
-    pub(crate) fn parse(reader: &mut Reader) -> Result<Pool> {
+    pub(crate) fn parse(reader: &mut Reader, major_version: u16) -> Result<Pool> {
         use Constant::*;
         let count = usize::from(reader.u16()?);
-        let mut pool = Pool { constants: Vec::with_capacity(count), ..Pool::default() };
+        let constants = Vec::with_capacity(count);
+        let mut pool = Pool { constants, major_version, ..Pool::default() };
         pool.constants.push(Unusable);
         while pool.len() < count {
             let constant = match reader.u8()? {
@@ -97,6 +102,12 @@ impl Pool {
             Ok(text) => self.text += &text,
             Err(_) => {
                 let Some(units) = utf16_of(bytes) else { return malformed("Illegal UTF8 string") };
+                let width = |unit: &u16| match unit {
+                    0x01..=0x7f => 1,
+                    0 | 0x80..=0x7ff => 2,
+                    _ => 3,
+                };
+                self.has_overlong_text |= units.iter().map(width).sum::<usize>() < bytes.len();
                 self.text += &String::from_utf16_lossy(&units);
                 self.ill_formed.push((self.len() as Index, units));
             }
@@ -152,13 +163,34 @@ impl Pool {
 
     /// Of a name and type, or of a constant that has one.
     pub fn name_and_type(&self, index: Index) -> Option<(&str, &str)> {
+        let (name, descriptor) = self.name_and_type_indices(index)?;
+        Some((self.text(name)?, self.text(descriptor)?))
+    }
+
+    pub(crate) fn name_and_type_indices(&self, index: Index) -> Option<(Index, Index)> {
         use Constant::*;
         match *self.get(index) {
-            NameAndType(name, descriptor) => Some((self.text(name)?, self.text(descriptor)?)),
-            Field(_, it) | Method(_, it) | InterfaceMethod(_, it) => self.name_and_type(it),
-            Dynamic(_, it) | InvokeDynamic(_, it) => self.name_and_type(it),
+            NameAndType(name, descriptor) => Some((name, descriptor)),
+            Field(_, it) | Method(_, it) | InterfaceMethod(_, it) => self.name_and_type_indices(it),
+            Dynamic(_, it) | InvokeDynamic(_, it) => self.name_and_type_indices(it),
             _ => None,
         }
+    }
+
+    /// The type of the value that a constant gives, if `ldc` or a bootstrap method can load it.
+    pub fn loadable_descriptor(&self, index: Index) -> Option<&str> {
+        Some(match self.get(index) {
+            Constant::Integer(_) => "I",
+            Constant::Float(_) => "F",
+            Constant::Long(_) => "J",
+            Constant::Double(_) => "D",
+            Constant::Class(_) => "Ljava/lang/Class;",
+            Constant::String(_) => "Ljava/lang/String;",
+            Constant::MethodHandle(..) => "Ljava/lang/invoke/MethodHandle;",
+            Constant::MethodType(_) => "Ljava/lang/invoke/MethodType;",
+            Constant::Dynamic(..) => self.name_and_type(index)?.1,
+            _ => return None,
+        })
     }
 
     pub fn member(&self, index: Index) -> Option<MemberRef<'_>> {

@@ -30,6 +30,11 @@ impl<'a> Reader<'a> {
         self.array().map(u64::from_be_bytes)
     }
 
+    /// Goes through items that follow their 16-bit count.
+    pub fn each(&mut self, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        (0..self.u16()?).try_for_each(|_| item(self))
+    }
+
     /// Items that follow their 16-bit count.
     pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let count = usize::from(self.u16()?);
