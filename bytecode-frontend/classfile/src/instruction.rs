@@ -130,18 +130,63 @@ const COMPARISONS: [Comparison; 6] = {
 impl Code<'_> {
     /// Each instruction with its offset.
     pub fn instructions(&self) -> Result<Vec<(u16, Instruction)>> {
+        self.decode().map_err(|it| it.1)
+    }
+
+    /// An error comes with its offset too.
+    pub(crate) fn decode(&self) -> std::result::Result<Vec<(u16, Instruction)>, (u16, Error)> {
         let mut decoder =
             Decoder { reader: Reader(self.bytes), length: self.bytes.len(), start: 0 };
         let mut instructions = Vec::with_capacity(self.bytes.len() / 2);
         while !decoder.reader.0.is_empty() {
             decoder.start = decoder.offset();
+            let offset = decoder.start as u16;
             let instruction = decoder.instruction().map_err(|error| match error {
-                Error::Format(_) => bad("instruction"),
-                error => error,
+                Error::Format(_) => (offset, bad("instruction")),
+                error => (offset, error),
             })?;
-            instructions.push((decoder.start as u16, instruction));
+            instructions.push((offset, instruction));
         }
         Ok(instructions)
+    }
+}
+
+impl Arithmetic {
+    /// The kind of the right operand, given that of the left: a shift's distance is always an int.
+    pub fn right_operand(self, left: Kind) -> Kind {
+        use Arithmetic::*;
+        if matches!(self, ShiftLeft | ShiftRight | ShiftRightUnsigned) { Int } else { left }
+    }
+}
+
+impl Invocation {
+    pub fn has_receiver(self) -> bool {
+        !matches!(self, Invocation::Static | Invocation::Dynamic)
+    }
+}
+
+impl Shuffle {
+    /// How many slots it takes from the top, and how many more it moves beneath them.
+    pub(crate) fn operands(self) -> (usize, usize) {
+        match self {
+            Shuffle::Pop(slots) => (slots.into(), 0),
+            Shuffle::Duplicate { slots, under } => (slots.into(), under.into()),
+            Shuffle::Swap => (1, 1),
+        }
+    }
+
+    /// For a stack that holds its operands.
+    pub(crate) fn apply<T: Clone>(self, stack: &mut Vec<T>) {
+        let (top, under) = self.operands();
+        let start = stack.len() - top - under;
+        match self {
+            Shuffle::Pop(_) => stack.truncate(start),
+            Shuffle::Duplicate { .. } => {
+                stack.extend_from_within(start + under..);
+                stack[start..].rotate_right(top);
+            }
+            Shuffle::Swap => stack.swap(start, start + 1),
+        }
     }
 }
 

@@ -9,6 +9,7 @@ mod format;
 mod instruction;
 mod pool;
 mod reader;
+mod verify;
 mod version;
 
 pub use attributes::{Attributes, BootstrapMethod, InnerClass, LocalVariable, RecordComponent};
@@ -16,6 +17,7 @@ pub use class::{Access, ClassFile, Code, Handler, Member};
 pub use descriptor::Kind;
 pub use instruction::{Arithmetic, Comparison, Instruction, Invocation, Shuffle};
 pub use pool::{Constant, Index, MemberRef, Pool, utf16_of};
+pub use verify::{Hierarchy, Loaded};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
