@@ -7,6 +7,7 @@ mod class;
 pub mod descriptor;
 mod format;
 mod instruction;
+mod listing;
 mod null_pointer;
 mod pool;
 mod reader;
