@@ -192,6 +192,7 @@ impl Shuffle {
 
 impl Instruction {
     /// Where it may jump to.
+    #[inline]
     pub fn targets(&self) -> impl Iterator<Item = u16> {
         use Instruction::*;
         let (cases, last) = match *self {
@@ -225,6 +226,7 @@ impl Decoder<'_> {
         self.length - self.reader.0.len()
     }
 
+    #[inline]
     fn instruction(&mut self) -> Result<Instruction> {
         use Instruction::*;
         let opcode = self.reader.u8()?;

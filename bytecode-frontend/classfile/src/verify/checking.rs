@@ -11,6 +11,7 @@ use crate::Result;
 
 pub fn check(method: &mut Method) -> Result<()> {
     let map = StackMap::parse(method)?;
+    method.check_instructions()?;
     let mut frames = map.iter().peekable();
     let mut falls_through = true;
     for (index, (offset, instruction)) in method.instructions.iter().enumerate() {

@@ -143,7 +143,9 @@ impl<'a> Classes<'a> {
         };
         Ok(match from {
             Type::Null => true,
-            _ if from.dimensions() > dimensions => target.is_supertype_of_arrays(),
+            _ if from.dimensions() > dimensions => {
+                matches!(target, Name::OBJECT | Name::CLONEABLE | Name::SERIALIZABLE)
+            }
             Type::Object(same, source) if same == dimensions => {
                 target == Name::OBJECT
                     || self.load(target)?.is_interface
@@ -155,38 +157,39 @@ impl<'a> Classes<'a> {
 
     /// A type for a slot that was `known` to hold one type and turns out to hold `other` too.
     pub fn merge(&mut self, known: Type, other: Type) -> Result<Type> {
-        if self.is_assignable(other, known)? {
+        if known == other || other == Type::Null && known.is_initialized_reference() {
             return Ok(known);
         }
-        if known == Type::Null && other.is_initialized_reference() {
-            return Ok(other);
-        }
-        let (Some(first), Some(second)) = (known.as_objects(), other.as_objects()) else {
-            return Ok(Type::Top);
-        };
-        Ok(match other {
-            Type::Object(dimensions, name)
-                if dimensions < known.dimensions() && name.is_supertype_of_arrays() =>
-            {
-                other
+        Ok(match (known.as_objects(), other.as_objects()) {
+            (Some((dimensions, first)), Some((same, second))) if dimensions == same => {
+                Type::Object(dimensions, self.ancestor(first, second)?)
             }
-            _ if first.0 == second.0 => Type::Object(first.0, self.ancestor(first.1, second.1)?),
-            _ => Type::Object(first.0.min(second.0), Name::OBJECT),
+            (Some(first), Some(second)) => Type::Object(first.0.min(second.0), Name::OBJECT),
+            (None, Some(_)) if known == Type::Null => other,
+            _ => Type::Top,
         })
     }
 
-    /// The nearest class that both are or extend.
+    /// The nearest class that two different ones are or extend. No interface is needed for that,
+    /// since `Object` passes for any.
     fn ancestor(&mut self, first: Name, second: Name) -> Result<Name> {
-        if first == Name::OBJECT || second == Name::OBJECT {
+        if first == Name::OBJECT || second == Name::OBJECT || self.load(first)?.is_interface {
             return Ok(Name::OBJECT);
+        }
+        if self.extends(second, first)? {
+            return Ok(first);
         }
         if self.extends(first, second)? {
             return Ok(second);
         }
-        self.load(second)?;
-        let pairs =
-            self.superclasses(first).iter().rev().zip(self.superclasses(second).iter().rev());
-        let nearest = pairs.take_while(|(a, b)| a == b).last().map(|it| it.0.clone());
-        Ok(nearest.map_or(Name::OBJECT, |it| self.name(it)))
+        let from_root = |name| self.superclasses(name).iter().rev();
+        let shared = from_root(first).zip(from_root(second)).take_while(|(a, b)| a == b);
+        let mut superclasses: Vec<_> = shared.map(|it| it.0.clone()).collect();
+        let nearest = superclasses.pop().map_or(Name::OBJECT, |it| self.name(it));
+        superclasses.reverse();
+        // This class never named it, so its loader may be unable to find it.
+        let loaded = Loaded { is_interface: false, superclasses };
+        self.entries[nearest.0 as usize].loaded.get_or_insert(loaded);
+        Ok(nearest)
     }
 }

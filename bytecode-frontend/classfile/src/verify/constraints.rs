@@ -10,8 +10,7 @@ use crate::version::*;
 use crate::{Constant, Index, Instruction, Invocation, Result, malformed};
 
 impl Method<'_, '_> {
-    pub fn check_constraints(&mut self) -> Result<()> {
-        self.check_tables()?;
+    pub fn check_instructions(&mut self) -> Result<()> {
         for (offset, instruction) in self.instructions {
             self.context.offset = *offset;
             self.check_operands(instruction)?;
@@ -21,7 +20,7 @@ impl Method<'_, '_> {
         Ok(())
     }
 
-    fn check_tables(&mut self) -> Result<()> {
+    pub fn check_tables(&mut self) -> Result<()> {
         for handler in &self.code.handlers {
             self.context.offset = handler.target;
             if !self.is_span(handler.covers.start.into(), handler.covers.end.into()) {

@@ -14,6 +14,8 @@ pub struct Context<'a> {
     pub budget: Budget,
     /// Where in the current method an error lies.
     pub offset: u16,
+    /// Whether one was unreadable, rather than at odds with its code.
+    pub has_corrupt_stack_map: bool,
     /// By index into the pool.
     known: Vec<Known>,
     /// Of all the signatures.
@@ -43,6 +45,7 @@ impl<'a> Context<'a> {
             classes: Classes::new(class, hierarchy),
             budget: Budget::new(class.size()),
             offset: 0,
+            has_corrupt_stack_map: false,
             known: vec![Known::default(); class.pool.len()],
             parameters: Vec::new(),
         }

@@ -149,7 +149,7 @@ impl Method<'_, '_> {
             return self.context.mismatch(BAD_OPERAND, value, kind.name());
         }
         let growth = local.saturating_sub(self.frame.locals.len());
-        self.context.budget.spend(growth + self.frame.calls.len())?;
+        self.context.budget.spend((1 + growth) * (1 + self.frame.calls.len()))?;
         self.frame.store(local, value);
         self.locals_changed = true;
         Ok(())

@@ -38,7 +38,8 @@ impl State<'_> {
 
     /// What it costs to copy or compare.
     pub fn size(self) -> usize {
-        self.locals.len() + self.stack.len() + self.calls.iter().map(Call::size).sum::<usize>()
+        let calls: usize = self.calls.iter().map(|it| it.size(self.locals.len())).sum();
+        self.locals.len() + self.stack.len() + calls
     }
 
     pub fn to_frame(self) -> Frame {

@@ -13,6 +13,7 @@ use super::{reject, require};
 use crate::{Instruction, Result};
 
 pub fn infer(method: &mut Method) -> Result<()> {
+    method.check_instructions()?;
     let mut flow = Flow::new(method);
     flow.reach(method.context, method.frame.state(), 0)?;
     // Which classes merging loads depends on its order. HotSpot too sweeps the code from the front.
@@ -120,6 +121,7 @@ impl Targets for Flow {
 /// Widens a frame to cover another too, and says whether that changed it.
 fn merge(context: &mut Context, known: &mut Frame, other: State) -> Result<bool> {
     context.budget.spend(STEPS_PER_INSTRUCTION + known.state().size() + other.size())?;
+    context.budget.spend(known.calls.len() * other.calls.len())?;
     require(known.stack.len() == other.stack.len(), "Inconsistent stack height")?;
     let mut changed = other.is_this_uninitialized && !known.is_this_uninitialized;
     known.is_this_uninitialized |= other.is_this_uninitialized;

@@ -59,7 +59,9 @@ impl ClassFile {
         if self.major_version >= version::JAVA_6 {
             let result = verify_methods(context, Mode::Checking);
             // Tools of Java 6's time rewrote code and left its stack maps stale.
-            let may_retry = self.major_version == version::JAVA_6 && !context.classes.load_failed;
+            let may_retry = self.major_version == version::JAVA_6
+                && !context.classes.load_failed
+                && !context.has_corrupt_stack_map;
             if result.is_ok() || !may_retry {
                 return result;
             }
@@ -90,7 +92,7 @@ fn verify_method(context: &mut Context, member: &Member, code: &Code, mode: Mode
         error
     })?;
     let method = &mut Method::new(context, member, code, &instructions, mode)?;
-    method.check_constraints()?;
+    method.check_tables()?;
     match mode {
         Mode::Checking => checking::check(method),
         Mode::Inference => inference::infer(method),

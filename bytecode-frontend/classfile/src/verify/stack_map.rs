@@ -39,12 +39,14 @@ impl StackMap {
             is_this_uninitialized: method.frame.is_this_uninitialized,
         };
         method.context.offset = 0;
-        Parser { method, reader: Reader(table), map, frame }.table().map_err(|error| match error {
-            Error::Format(message) => {
-                Error::Format(format!("StackMapTable format error: {message}"))
+        let mut parser = Parser { method, reader: Reader(table), map, frame, is_stale: false };
+        match parser.table() {
+            Err(Error::Format(message)) => {
+                parser.method.context.has_corrupt_stack_map = !parser.is_stale;
+                malformed(format!("StackMapTable format error: {message}"))
             }
-            error => error,
-        })
+            result => result.map(|()| parser.map),
+        }
     }
 
     /// Each frame with its offset, in order.
@@ -73,10 +75,12 @@ struct Parser<'p, 'm, 'a> {
     map: StackMap,
     /// Each frame is given as a change to the one before.
     frame: Declared,
+    /// Whether the table could have been right for other code.
+    is_stale: bool,
 }
 
 impl Parser<'_, '_, '_> {
-    fn table(mut self) -> Result<StackMap> {
+    fn table(&mut self) -> Result<()> {
         let mut earliest = 0;
         for _ in 0..self.reader.u16()? {
             let offset = earliest + usize::from(self.frame()?);
@@ -92,7 +96,7 @@ impl Parser<'_, '_, '_> {
             self.map.frames.push(self.frame.clone());
             earliest = offset + 1;
         }
-        if self.reader.0.is_empty() { Ok(self.map) } else { malformed("wrong attribute size") }
+        if self.reader.0.is_empty() { Ok(()) } else { malformed("wrong attribute size") }
     }
 
     /// Gives its distance from the frame before.
@@ -174,7 +178,10 @@ impl Parser<'_, '_, '_> {
                 let offset = self.reader.u16()?;
                 match self.method.instruction_at(offset) {
                     Some(Instruction::New(_)) => Ok(Uninitialized(offset)),
-                    _ => malformed("bad offset for Uninitialized"),
+                    _ => {
+                        self.is_stale = true;
+                        malformed("bad offset for Uninitialized")
+                    }
                 }
             }
             _ => malformed("bad verification type"),

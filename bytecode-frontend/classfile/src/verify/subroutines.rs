@@ -30,12 +30,17 @@ pub struct Call {
 
 impl Call {
     pub fn touch(&mut self, locals: Range<usize>) {
+        self.touched.resize(self.touched.len().max(locals.end), false);
         self.touched[locals].fill(true);
     }
 
-    /// What it costs to copy or compare, counted in slots.
-    pub fn size(&self) -> usize {
-        size_of::<Call>() + self.touched.len()
+    fn has_touched(&self, local: usize) -> bool {
+        self.touched.get(local) == Some(&true)
+    }
+
+    /// What it may cost to copy, compare or extend in a frame with so many local variables.
+    pub fn size(&self, locals: usize) -> usize {
+        size_of::<Call>() / size_of::<Type>() + self.touched.len().max(locals)
     }
 }
 
@@ -44,7 +49,7 @@ impl Method<'_, '_> {
         let is_running = self.frame.calls.iter().any(|it| it.entry == entry);
         require(!is_running, "Recursive call to jsr entry")?;
         forget_uninitialized(&mut self.frame);
-        self.frame.calls.push(Call { entry, touched: vec![false; self.code.max_locals.into()] });
+        self.frame.calls.push(Call { entry, touched: Vec::new() });
         self.push(Type::ReturnAddress(entry))
     }
 
@@ -68,11 +73,11 @@ pub fn frame_after(entry: u16, before: State, exit: State) -> Result<Frame> {
     let Some(depth) = exit.calls.iter().position(|it| it.entry == entry) else {
         return reject("Illegal return from subroutine");
     };
-    let touched = &exit.calls[depth].touched;
+    let call = &exit.calls[depth];
     let local = |index: usize| match before.local(index) {
-        _ if touched[index] => exit.local(index),
+        _ if call.has_touched(index) => exit.local(index),
         // The subroutine may have seen no long or double here, and used its second slot.
-        value if value.is_wide() && touched[index + 1] => Type::Top,
+        value if value.is_wide() && call.has_touched(index + 1) => Type::Top,
         Type::UninitializedThis if !exit.is_this_uninitialized => Type::Top,
         value => value,
     };
@@ -90,7 +95,9 @@ pub fn merge_calls(known: &mut Vec<Call>, mut others: &[Call]) -> bool {
             changed = true;
             return false;
         };
-        for (touched, &also) in call.touched.iter_mut().zip(&others[position].touched) {
+        let other = &others[position].touched;
+        call.touched.resize(call.touched.len().max(other.len()), false);
+        for (touched, &also) in call.touched.iter_mut().zip(other) {
             changed |= also && !*touched;
             *touched |= also;
         }

@@ -14,10 +14,6 @@ impl Name {
     /// The texts of the above.
     pub const KNOWN: [&str; 4] =
         [crate::OBJECT, "java/lang/Throwable", "java/lang/Cloneable", "java/io/Serializable"];
-
-    pub fn is_supertype_of_arrays(self) -> bool {
-        matches!(self, Name::OBJECT | Name::CLONEABLE | Name::SERIALIZABLE)
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
