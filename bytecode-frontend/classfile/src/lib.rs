@@ -18,6 +18,7 @@ pub use attributes::{Attributes, BootstrapMethod, InnerClass, LocalVariable, Rec
 pub use class::{Access, ClassFile, Code, Handler, Member};
 pub use descriptor::Kind;
 pub use instruction::{Arithmetic, Comparison, Instruction, Invocation, Shuffle};
+pub use listing::MNEMONICS;
 pub use pool::{Constant, Index, MemberRef, Pool, utf16_of};
 pub use verify::{Hierarchy, Loaded};
 

@@ -6,6 +6,7 @@ mod mnemonics;
 
 use std::fmt::Display;
 
+pub use self::mnemonics::MNEMONICS;
 use crate::{Access, ClassFile, Index, Member, OBJECT, Result, descriptor};
 
 const MODIFIERS: [(Access, &str); 6] = [
