@@ -1,4 +1,4 @@
-//! Attributes. One that is malformed reads as absent, as does one that is newer than its class file.
+//! Attributes. One that is malformed, or newer than its class file, reads as absent.
 
 use std::ops::Range;
 

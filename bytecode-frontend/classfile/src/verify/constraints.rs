@@ -171,7 +171,8 @@ impl Method<'_, '_> {
         require(context.classes.is_assignable(this, holder)?, UNRELATED)?;
         require(
             !context.member(index)?.is_of_interface,
-            "Bad invokespecial instruction: interface method reference is in an indirect superinterface",
+            "Bad invokespecial instruction: interface method reference is in an indirect \
+             superinterface",
         )
     }
 }
