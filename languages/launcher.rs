@@ -4,6 +4,8 @@
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+lagotto_java::export_jvm!();
+
 fn main() -> std::process::ExitCode {
-    lagotto_tools::main(&[&lagotto_lua::Lua, &lagotto_sl::SimpleLanguage])
+    lagotto_tools::main(&[&lagotto_java::Java, &lagotto_lua::Lua, &lagotto_sl::SimpleLanguage])
 }

@@ -102,6 +102,7 @@ impl Collector {
         let pass = if full { Pass::Full } else { Pass::Minor };
         let (stack, space) = (mem::take(&mut self.mark_stack), &self.blocks.space);
         let mut tracer = Tracer::new(pass, heap.config.stress, stack, space, &associations);
+        tracer.is_memory_short = full && !self.policy.fits(self.policy.limit / 4);
 
         let card_bytes = if full { 0 } else { self.cards.trace(&mut tracer) };
         mutators.iter().for_each(|mutator| mutator.trace_stack(&mut tracer));

@@ -32,6 +32,7 @@ pub struct Tracer<'heap> {
     /// Ephemerons whose keys were unmarked when they were met.
     ephemerons: Vec<Ephemeron>,
     scanned_bytes: usize,
+    pub(crate) is_memory_short: bool,
 }
 
 /// How to clear a weak reference that is not a plain `Option<Ref>`, such as a tagged value or an
@@ -178,6 +179,12 @@ impl<'heap> Tracer<'heap> {
         self.pass != Pass::Minor
     }
 
+    /// Whether this is a full collection near the heap's limit, in which caches should let go.
+    #[inline]
+    pub fn is_memory_short(&self) -> bool {
+        self.is_memory_short
+    }
+
     /// `verify` checks every reference before following it. `grey` is an empty vector to reuse.
     pub(crate) fn new(
         pass: Pass,
@@ -197,6 +204,7 @@ impl<'heap> Tracer<'heap> {
             weak: Vec::new(),
             ephemerons: Vec::new(),
             scanned_bytes: 0,
+            is_memory_short: false,
         }
     }
 

@@ -15,9 +15,13 @@ pub trait Language: Sync {
     /// Runs a whole program. It is called inside [`Engine::enter`].
     fn run(&self, program: Source, arguments: &[String]) -> Result<(), Thrown>;
 
+    /// Sets the options that it needs, before the launcher makes an engine for it. `words` are one of
+    /// its own commands with the arguments, and there are none for `run`.
+    fn configure(&self, _words: &[OsString], _options: &mut Options) {}
+
     /// For a language whose users know a command of its own, such as `lua`.
-    fn command(&self) -> Option<Command> {
-        None
+    fn commands(&self) -> Vec<Command> {
+        Vec::new()
     }
 }
 

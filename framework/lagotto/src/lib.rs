@@ -15,19 +15,20 @@ pub use engine::{Command, Engine, Language, disableable};
 pub use lagotto_macros::{Stage, StageEq, boundary, model, specialize, staged};
 #[doc(hidden)]
 pub use lagotto_runtime::__private;
-pub use lagotto_runtime::support;
 pub use lagotto_runtime::{
     AllocationSite, Arena, Arguments, Array, Assumed, Assumption, BigInteger, Blocks, Blueprint,
-    BranchProfile, CallSite, Child, ConditionProfile, Constancy, Coroutine, Error, Field, Final,
-    Frame, Function, Gc, GuestThread, GuestValue, Integer, Key, Layout, Local, Loop, Map, MapEntry,
-    MapValue, Mode, Narrow, Object, Once, Options, Piece, PropertyRead, PropertyWrite, Region,
-    Root, Rooted, Scrubber, Seen, Source, Span, Stable, StackFrame, StackGauge, Statistics, Step,
-    TRACES, TagProfile, Text, Thrown, Tunables, Unit, Volatile, Weak, Weakness, blocking,
-    charge_memory, collect_garbage, context, flush_output, heap_bytes, interrupter,
+    BranchProfile, CallSite, Child, ConditionProfile, Constancy, Coroutine, Entrance, Error, Field,
+    Final, Frame, Function, Gc, GuestThread, GuestValue, Integer, Key, Layout, Local, Loop, Map,
+    MapEntry, MapValue, Mode, Narrow, Object, Once, Options, Piece, PropertyRead, PropertyWrite,
+    Region, Root, Rooted, Scrubber, Seen, Source, Span, Stable, StackFrame, StackGauge, Statistics,
+    Step, TRACES, TagProfile, Text, Thrown, Tunables, Unit, Volatile, Weak, Weakness, blocking,
+    charge_memory, collect_garbage, context, flush_output, heap_bytes, heap_limit, interrupter,
     keep_collecting, on_larger_stack, read_line, report_polymorphism, run_all_finalizers,
-    run_finalizers, scrub_stack, stack_is_low, tag_of, throw, translate_errors, walk_stack,
-    with_input, write_output,
+    run_finalizers, scrub_stack, stack_is_low, statistics, tag_of, throw, trace, translate_errors,
+    walk_stack, with_input, write_output,
 };
+pub use lagotto_runtime::{raw, support};
+pub use lagotto_stage::intrinsics::with_probability;
 pub use lagotto_stage::{
     Label, Opaque, Stage, StageEq, deoptimize, in_compiled_code, is_constant, merge_point, outside,
 };

@@ -2,6 +2,7 @@
 
 use std::any::TypeId;
 use std::cell::RefCell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
@@ -13,7 +14,7 @@ use lagotto_stage::{Memory, Opaque, Shape, Stage, Tracer};
 
 use crate::jit::Held;
 use crate::thread::{Home, Thread, blocking};
-use crate::{Error, Field, Function, Gc, GuestValue, Rooted, Thrown, throw};
+use crate::{Error, Field, Function, Gc, GuestValue, Rooted, Runtime, Thrown, throw};
 
 /// Each coroutine has a stack limit of its own, so this is what ends a recursion through them.
 const MAX_COROUTINE_DEPTH: u32 = 10_000;
@@ -173,6 +174,35 @@ unsafe impl Stage for Stack {
     }
 }
 
+/// Lets any system thread take part in one run of an engine, until that ends.
+#[derive(Clone)]
+pub struct Entrance {
+    runtime: Arc<Runtime>,
+    run_has_ended: Arc<AtomicBool>,
+}
+
+impl Entrance {
+    pub fn current() -> Entrance {
+        let Thread { runtime, run_has_ended, .. } = Thread::current();
+        Entrance { runtime: runtime.clone(), run_has_ended: run_has_ended.clone() }
+    }
+
+    /// Runs `guest` on the calling thread, which may be in the engine already, or be
+    /// [`blocking`] there.
+    #[inline]
+    pub fn enter<R>(&self, guest: impl FnOnce() -> Result<R, Thrown>) -> Result<R, Error> {
+        match Thread::try_current().filter(|it| Arc::ptr_eq(&it.runtime, &self.runtime)) {
+            Some(thread) => thread.mutator.run(|| guest().map_err(Thrown::catch)),
+            None => self.runtime.run_thread(self.run_has_ended.clone(), guest),
+        }
+    }
+
+    /// Whether the run's threads have been told to end.
+    pub fn is_cancelled(&self) -> bool {
+        self.runtime.cancelled.load(Relaxed) || self.run_has_ended.load(Relaxed)
+    }
+}
+
 struct Joinable<V> {
     handle: JoinHandle<Result<Rooted<V>, Error>>,
     /// Disconnects when the thread ends. Unlike the handle, it can be waited for a little at a time.
@@ -187,12 +217,11 @@ pub struct GuestThread<V>(Opaque<parking_lot::Mutex<Option<Joinable<V>>>>);
 #[boundary]
 impl<V: GuestValue> GuestThread<V> {
     pub fn spawn(function: Gc<Function<V>>, argument: V) -> Result<Gc<GuestThread<V>>, Thrown> {
-        let parent = Thread::current();
-        let (runtime, run_has_ended) = (parent.runtime.clone(), parent.run_has_ended.clone());
+        let entrance = Entrance::current();
         let (work, (is_running, running)) = (Rooted::new((function, argument)), channel());
         let run = move || {
             let _until_the_end = is_running;
-            runtime.run_thread(run_has_ended, || {
+            entrance.enter(|| {
                 let (function, argument) = work.get();
                 function.call(&[argument]).map(Rooted::new)
             })

@@ -334,6 +334,11 @@ pub fn heap_bytes() -> u64 {
     statistics.live_bytes as u64 + statistics.allocated_bytes - statistics.allocated_at_collection
 }
 
+/// How large the heap may grow.
+pub fn heap_limit() -> u64 {
+    Thread::current().runtime.heap.max_bytes() as u64
+}
+
 pub fn collect_garbage() {
     Thread::current().mutator.collect(true);
 }

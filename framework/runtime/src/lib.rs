@@ -25,6 +25,7 @@ mod memory;
 mod object;
 mod options;
 mod profile;
+pub mod raw;
 mod region;
 mod runtime;
 mod source;
@@ -39,14 +40,14 @@ pub use array::Array;
 pub use assumption::{Assumed, Assumption, Constancy};
 pub use call::CallSite;
 pub use cases::Narrow;
-pub use concurrency::{Coroutine, GuestThread};
+pub use concurrency::{Coroutine, Entrance, GuestThread};
 pub use error::{Error, Thrown, translate_errors};
 pub use finalizers::{
     Scrubber, Weak, keep_collecting, run_all_finalizers, run_finalizers, scrub_stack,
 };
 pub use frame::{Arguments, Frame, Layout, Local};
 pub use function::{Function, GuestValue, Root, tag_of};
-pub use gc::{Field, Gc, Rooted, Volatile, charge_memory, collect_garbage, heap_bytes};
+pub use gc::{Field, Gc, Rooted, Volatile, charge_memory, collect_garbage, heap_bytes, heap_limit};
 pub use integer::{BigInteger, Integer};
 pub use loops::{Blocks, Loop, Step};
 pub use map::{Map, MapEntry, MapValue, Weakness};
@@ -55,7 +56,8 @@ pub use options::{Mode, Options, TECHNIQUES, TRACES, Tunables};
 pub use profile::{BranchProfile, Child, ConditionProfile, Final, Once, Seen, Stable, TagProfile};
 pub use region::{Piece, Region};
 pub use runtime::{
-    Runtime, Statistics, context, flush_output, interrupter, read_line, with_input, write_output,
+    Runtime, Statistics, context, flush_output, interrupter, read_line, statistics, trace,
+    with_input, write_output,
 };
 pub use source::{Source, Span};
 pub use splitting::{Blueprint, report_polymorphism};

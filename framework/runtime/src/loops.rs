@@ -29,6 +29,16 @@ pub trait Blocks: Sized {
 
     /// Runs one block. When compiled, `at` is a constant, and so must the next label be.
     fn step(&self, frame: Frame, at: Label) -> Result<Step<Self::Output>, Thrown>;
+
+    /// Takes what a poll on the way to `at` has thrown, for blocks that have handlers of their own.
+    fn interrupted(
+        &self,
+        _frame: Frame,
+        _at: Label,
+        thrown: Thrown,
+    ) -> Result<Step<Self::Output>, Thrown> {
+        Err(thrown)
+    }
 }
 
 /// Runs [`Blocks`]; a node has one for each loop.
@@ -176,9 +186,15 @@ impl Loop {
         self.count(thread, trips);
         let function = thread.innermost_frame().map(|(function, _)| function);
         if thread.mutator.should_poll() {
-            thread.poll().map_err(|thrown| function.map_or(thrown, |it| thrown.translated(it)))?;
+            if let Err(thrown) = thread.poll() {
+                let thrown = function.map_or(thrown, |it| thrown.translated(it));
+                return blocks.interrupted(frame, at, thrown);
+            }
             if thread.mutator.stack_is_low() {
-                return on_larger_stack(|| self.interpret(blocks, frame, at)).map(Step::Done);
+                return match on_larger_stack(|| Ok(self.interpret(blocks, frame, at))) {
+                    Ok(outcome) => outcome.map(Step::Done),
+                    Err(overflow) => blocks.interrupted(frame, at, overflow),
+                };
             }
         }
         let threshold = thread.runtime.options.tunables.osr_threshold;

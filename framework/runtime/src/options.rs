@@ -41,6 +41,8 @@ pub struct Options {
     pub stress_gc: bool,
     pub seed: u64,
     pub max_heap: Option<usize>,
+    /// In bytes, for each thread and coroutine.
+    pub max_stack: Option<usize>,
     /// Check the graph after every pass.
     pub verify: bool,
     pub tunables: Tunables,

@@ -1,7 +1,7 @@
 //! State that the interpreter changes and the partial evaluator takes as constant.
 
 use std::cell::UnsafeCell;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
 
 use lagotto_macros::{Stage, staged};
 use lagotto_stage::intrinsics::with_probability;
@@ -68,6 +68,17 @@ impl<T: Copy> Stable<T> {
     pub fn set(&self, value: T) {
         assert!(self.get().is_none(), "a stable value is set once");
         self.0.set(Some(value));
+    }
+}
+
+impl<T: Stage + 'static> Stable<Gc<T>> {
+    /// For threads that race to set it. Gives the value that it has afterwards.
+    pub fn set_if_empty(&self, value: Gc<T>) -> Gc<T> {
+        // SAFETY: an optional `Gc` is an address or zero, which is only ever accessed whole.
+        let word = unsafe { AtomicUsize::from_ptr(self.0.0.get().cast()) };
+        _ = word.compare_exchange(0, value.address(), Ordering::SeqCst, Ordering::SeqCst);
+        note_store_anywhere(self);
+        self.get().expect("it has just been set")
     }
 }
 

@@ -73,7 +73,7 @@ impl Runtime {
             stress: options.stress_gc,
             seed: options.seed,
             trace: options.traces("gc"),
-            ..Config::default()
+            max_stack_bytes: options.max_stack.unwrap_or(Config::default().max_stack_bytes),
         });
         Arc::new(Runtime {
             jit: Jit::new(compiler),
@@ -174,6 +174,19 @@ pub fn context<T: Stage + Default + 'static>() -> Gc<T> {
     });
     // SAFETY: the object is a `T`, which the roots keep alive and in place.
     unsafe { Gc::from_address(address) }
+}
+
+/// Prints a line if the running engine traces `topic`.
+pub fn trace(topic: &str, line: impl FnOnce() -> String) {
+    let runtime = &Thread::current().runtime;
+    if runtime.options.traces(topic) {
+        runtime.trace(topic, format_args!("{}", line()));
+    }
+}
+
+/// Those of the running engine.
+pub fn statistics() -> Statistics {
+    Thread::current().runtime.statistics()
 }
 
 /// Writes to the guest's standard output.

@@ -24,8 +24,35 @@ enum Storage<'w> {
 }
 
 /// Visits the frames of the running thread or coroutine, innermost first. `visit` cannot suspend.
-pub fn walk_stack<R>(mut visit: impl FnMut(StackFrame) -> ControlFlow<R>) -> Option<R> {
+pub fn walk_stack<R>(visit: impl FnMut(StackFrame) -> ControlFlow<R>) -> Option<R> {
     let thread = Thread::current();
+    thread.without_suspension(|| walk(thread, visit))
+}
+
+/// Lets one thread look at the frames of another.
+#[derive(Clone, Copy)]
+pub struct ThreadStack(*const Thread);
+
+// SAFETY: it is only an address, and `walk` is unsafe.
+unsafe impl Send for ThreadStack {}
+
+impl ThreadStack {
+    pub fn current() -> ThreadStack {
+        ThreadStack(Thread::current())
+    }
+
+    /// As [`walk_stack`] does.
+    ///
+    /// # Safety
+    /// The thread is still in the engine, and [stopped](crate::raw::with_others_stopped). `visit`
+    /// reads only variables that hold no references, and writes none.
+    pub unsafe fn walk<R>(self, visit: impl FnMut(StackFrame) -> ControlFlow<R>) -> Option<R> {
+        // SAFETY: the caller's promise.
+        walk(unsafe { &*self.0 }, visit)
+    }
+}
+
+fn walk<R>(thread: &Thread, mut visit: impl FnMut(StackFrame) -> ControlFlow<R>) -> Option<R> {
     let (mut link, mut was_replaced) = (&thread.link, false);
     let each = |record: &RecordKind| {
         match *record {
@@ -53,7 +80,7 @@ pub fn walk_stack<R>(mut visit: impl FnMut(StackFrame) -> ControlFlow<R>) -> Opt
         }
         ControlFlow::Continue(())
     };
-    thread.without_suspension(|| thread.records().try_for_each(each).break_value())
+    thread.records().try_for_each(each).break_value()
 }
 
 impl StackFrame<'_> {

@@ -156,8 +156,13 @@ impl Thread {
 
     #[inline(always)]
     pub fn current<'a>() -> &'a Thread {
+        Thread::try_current().expect("guest code runs inside an engine")
+    }
+
+    #[inline(always)]
+    pub fn try_current<'a>() -> Option<&'a Thread> {
         // SAFETY: `run` sets the pointer for as long as guest code can ask for it.
-        unsafe { CURRENT.get().as_ref() }.expect("guest code runs inside an engine")
+        unsafe { CURRENT.get().as_ref() }
     }
 
     fn run<R>(&self, guest: impl FnOnce() -> R) -> R {

@@ -11,17 +11,25 @@ use crate::arguments::{Arguments, Command};
 
 /// The whole `main` of a launcher for these languages.
 pub fn main(languages: &[&dyn Language]) -> ExitCode {
-    let commands: Vec<_> = languages.iter().filter_map(|it| it.command()).collect();
+    let commands: Vec<_> = languages.iter().flat_map(|it| it.commands()).collect();
     let arguments = Arguments::from_environment(&commands);
+    let mut options = arguments.options();
     let guest: Box<dyn FnOnce() -> Result<(), Thrown> + Send> = match &arguments.command {
         Command::Run { file, args } => {
             let (language, source) = open(languages, file);
+            language.configure(&[], &mut options);
             Box::new(move || language.run(source, args))
         }
-        Command::Guest(words) => match commands.iter().find(|it| words[0] == it.name) {
-            Some(command) => Box::new(|| (command.run)(&words[1..])),
-            None => Arguments::refuse(format!("there is no command `{}`", words[0].display())),
-        },
+        Command::Guest(words) => {
+            let named =
+                |it: &&dyn Language| it.commands().into_iter().find(|it| words[0] == it.name);
+            let Some((language, command)) = languages.iter().find_map(|it| Some((it, named(it)?)))
+            else {
+                Arguments::refuse(format!("there is no command `{}`", words[0].display()));
+            };
+            language.configure(words, &mut options);
+            Box::new(move || (command.run)(&words[1..]))
+        }
     };
     let statistics = arguments.stats.as_ref().map(|path| {
         File::create(path).unwrap_or_else(|error| {
@@ -29,9 +37,10 @@ pub fn main(languages: &[&dyn Language]) -> ExitCode {
         })
     });
 
-    let engine = Engine::new(arguments.options());
     // Traces are written as they come, and should stand among the lines that they belong with.
-    if !io::stdout().is_terminal() && arguments.options().traced.is_empty() {
+    let is_buffered = !io::stdout().is_terminal() && options.traced.is_empty();
+    let engine = Engine::new(options);
+    if is_buffered {
         engine.set_output(BufWriter::new(io::stdout()));
     }
     if let Some(timeout) = arguments.timeout {

@@ -50,11 +50,11 @@ impl Language for Lua {
         })
     }
 
-    fn command(&self) -> Option<Command> {
-        Some(Command {
+    fn commands(&self) -> Vec<Command> {
+        vec![Command {
             name: "lua",
             summary: "Run Lua, with the options of `lua`",
             run: command::run,
-        })
+        }]
     }
 }

@@ -3,6 +3,7 @@
 use std::any::TypeId;
 
 use lagotto_ir::{Alias, BinaryOp, Block, Effects, Native, Node, Object, Place, Value, Width};
+use lagotto_runtime::raw::ANY_ALIAS;
 use lagotto_stage::intrinsics::words_at;
 use lagotto_stage::{Access, Piece, Shape, Ty};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -234,7 +235,9 @@ impl Evaluator<'_> {
         match (access, class) {
             (Access::Immutable, _) => Alias::Immutable,
             (Access::Volatile, _) => Alias::Volatile,
-            (_, Some(Word::Const(class))) => Alias::Class(class as u32),
+            (_, Some(Word::Const(class))) if class as u32 != ANY_ALIAS => {
+                Alias::Class(class as u32)
+            }
             (_, Some(_)) => Alias::Any,
             (_, None) => Alias::Class(*self.memory.classes.entry((ty.id(), piece)).or_insert(next)),
         }

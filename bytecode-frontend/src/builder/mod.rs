@@ -1,0 +1,116 @@
+//! Turns a method into trees: one list of statements for each basic block.
+
+mod calls;
+mod flow;
+mod liveness;
+mod stack;
+mod translate;
+
+use lagotto::{Arena, Gc, Layout, Local, Stage, Unit};
+use lagotto_classfile::Access;
+
+use self::calls::Rooms;
+use crate::class::{Code, Field, Method, boot_class};
+use crate::nodes::control::{Activation, Known, Locked};
+use crate::nodes::{Expression, Operand, Site, intrinsics};
+use crate::stack::Position;
+use crate::throw::{self, throw};
+use crate::value::{Fallible, Word};
+use crate::{jni, natives};
+
+pub fn build(method: Gc<Method>) -> Fallible<Code> {
+    let class = method.class;
+    let rejected = |error| throw::rejected(error, class.name());
+    let code = class.file().code_of(method.member()).map_err(rejected)?;
+    let instructions = code.as_ref().map(|it| it.instructions()).transpose().map_err(rejected)?;
+    if method.is(Access::ABSTRACT) {
+        throw!(AbstractMethodError, "{}", *method);
+    }
+    // Loading runs Java code, which must not happen while trees are built.
+    let handle_path = match class.loader.is_boot() && class.package() == "java/lang/invoke" {
+        true => Some([
+            boot_class("java/lang/invoke/MethodHandle")?.known_field("form"),
+            boot_class("java/lang/invoke/LambdaForm")?.known_field("vmentry"),
+        ]),
+        false => None,
+    };
+    Unit::build(|arena| {
+        let mut tree = Tree::new(arena, method, handle_path);
+        let body = match (tree.replacement(), code.zip(instructions)) {
+            (Some(replacement), _) => replacement,
+            (None, None) => jni::call::body(arena, method, &tree.arguments()),
+            (None, Some((code, instructions))) => {
+                let body = translate::body(&mut tree, &code, &instructions);
+                if !method.is(Access::SYNCHRONIZED) {
+                    return tree.finish(body);
+                }
+                Operand::of(arena, body)
+            }
+        };
+        if !method.is(Access::SYNCHRONIZED) {
+            return tree.finish(body);
+        }
+        let lock = if method.is(Access::STATIC) {
+            Operand::of(arena, Known(class.mirror()))
+        } else {
+            tree.arguments()[0]
+        };
+        tree.finish(Locked { lock, body })
+    })
+}
+
+/// What all of a method's nodes share.
+struct Tree<'a> {
+    arena: Arena<'a>,
+    method: Gc<Method>,
+    layout: Layout<Word>,
+    /// The variable that holds the frame's position.
+    position: Local<Word>,
+    rooms: Rooms,
+    /// For classes that may call the primitives of method handles.
+    handle_path: Option<[Gc<Field>; 2]>,
+}
+
+impl<'a> Tree<'a> {
+    fn new(arena: Arena<'a>, method: Gc<Method>, handle_path: Option<[Gc<Field>; 2]>) -> Self {
+        let mut layout = Layout::new(method.argument_count());
+        let position = layout.local();
+        layout.name(position, "");
+        // Natives look for these frames, and read their arguments.
+        if method.class.loader.is_boot() && matches!(method.name(), "executePrivileged" | "runWith")
+        {
+            (0..method.argument_count()).for_each(|it| layout.name(layout.parameter(it), ""));
+        }
+        Tree { arena, method, layout, position, rooms: Rooms::default(), handle_path }
+    }
+
+    fn site(&self, offset: u16) -> Site {
+        Site::new(self.position, Position::new(self.method, offset))
+    }
+
+    fn arguments(&self) -> Vec<Operand<'a>> {
+        (0..self.method.argument_count())
+            .map(|it| Operand::Local(self.layout.parameter(it)))
+            .collect()
+    }
+
+    /// The VM's own body for one of the JDK's methods.
+    fn replacement(&mut self) -> Option<Operand<'a>> {
+        let (arena, method) = (self.arena, self.method);
+        if !method.class.about.0.is_trusted {
+            return None;
+        }
+        let arguments = self.arguments();
+        if method.arity.is_some() {
+            return self.handle_primitive(method.name(), &arguments, 0, self.site(0));
+        }
+        intrinsics::body(arena, &method, &arguments)
+            .or_else(|| natives::body(arena, &method, &arguments))
+    }
+
+    fn finish(self, body: impl Expression + Stage + 'a) -> Fallible<Code> {
+        let (method, start) = (self.method, self.site(0));
+        let name = format!("{}.{}", method.class.name().replace('/', "."), method.name());
+        self.arena.function(&name, self.layout, Activation { method, start, body })
+    }
+}

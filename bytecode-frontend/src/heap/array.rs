@@ -1,0 +1,187 @@
+//! Arrays: a class, a length and the elements.
+
+use std::ops::Range;
+
+use lagotto::raw::{self, Memory, Shape, Tracer, reinterpret};
+use lagotto::{Gc, Stage, is_constant, staged};
+use lagotto_classfile::Kind;
+
+use super::{Object, references};
+use crate::class::Class;
+use crate::value::{Fallible, Value};
+use crate::vm::vm;
+
+/// Where an array's elements begin.
+pub const ELEMENTS: usize = 16;
+
+/// The longest array whose allocation is compiled in line, so that escape analysis can remove it.
+const MAX_INLINE_LENGTH: i32 = 32;
+
+#[derive(Clone, Copy, Stage)]
+#[repr(C)]
+struct Header {
+    class: Gc<Class>,
+    length: i32,
+}
+
+/// The kind of an array. Classes of primitive arrays never die, so those are not traced at all.
+struct Elements<const ARE_REFERENCES: bool>(Header);
+
+// SAFETY: staged code sees nothing of it, and any references in it are traced.
+unsafe impl<const ARE_REFERENCES: bool> Stage for Elements<ARE_REFERENCES> {
+    const SHAPE: Shape = Shape::Opaque;
+    const WORDS: usize = 0;
+    const MEMORY: Memory = Memory::of::<Self>();
+    const TRACES: bool = ARE_REFERENCES;
+
+    unsafe fn write(&self, _: *mut u64) {}
+
+    fn trace_bytes(&mut self, bytes: Range<usize>, tracer: &mut Tracer) {
+        let array = Object(std::ptr::from_mut(self) as usize);
+        self.0.class.trace(tracer);
+        let end = bytes.end.saturating_sub(ELEMENTS).div_ceil(8).min(self.0.length as usize);
+        for index in bytes.start.saturating_sub(ELEMENTS) / 8..end {
+            // SAFETY: the index is below the length.
+            unsafe { (*array.element_at::<Object>(index as i32)).trace(tracer) };
+        }
+    }
+}
+
+/// The elements of each size are an alias class, since `byte` and `boolean` share instructions.
+#[staged]
+#[inline(always)]
+fn alias<T: Value>() -> u32 {
+    if T::TRACES { 0 } else { const { size_of::<T>() as u32 } }
+}
+
+#[staged]
+impl Object {
+    /// `length` must not be negative.
+    #[inline(always)]
+    pub fn new_array(class: Gc<Class>, length: i32) -> Fallible<Object> {
+        if !is_constant((class, length)) || length > MAX_INLINE_LENGTH {
+            return Object::new_array_of_any_length(class, length);
+        }
+        let (header, bytes) = Object::array_cell(class, length);
+        // SAFETY: the header's kind suits the class, and there is room for the elements.
+        Ok(unsafe { reinterpret(raw::allocate(header, bytes, Header { class, length })) })
+    }
+
+    #[inline(always)]
+    fn array_cell(class: Gc<Class>, length: i32) -> (u64, usize) {
+        let header = match class.layout.has_reference_elements {
+            true => raw::header::<Elements<true>>(),
+            false => raw::header::<Elements<false>>(),
+        };
+        (header, (ELEMENTS + length as usize * class.layout.element_size + 7) & !7)
+    }
+
+    #[boundary(leaf)]
+    fn new_array_of_any_length(class: Gc<Class>, length: i32) -> Fallible<Object> {
+        let (header, bytes) = Object::array_cell(class, length);
+        // SAFETY: as in `new_array`.
+        let allocate = || unsafe { raw::try_allocate(header, bytes, Header { class, length }) };
+        let start = allocate().or_else(|_| references::without_soft_references(allocate))?;
+        Ok(Object(start as usize))
+    }
+
+    #[inline(always)]
+    pub fn length(self) -> i32 {
+        // SAFETY: an array begins with its header, which never changes.
+        unsafe { &*self.at::<Header>(0) }.length
+    }
+
+    #[inline(always)]
+    pub fn has_index(self, index: i32) -> bool {
+        (index as u64) < self.length() as u64
+    }
+
+    #[inline(always)]
+    pub fn element_at<T>(self, index: i32) -> *mut T {
+        self.at(index as usize * const { size_of::<T>() } + ELEMENTS)
+    }
+
+    /// # Safety
+    /// It is an array of `T`, and has the index.
+    #[inline(always)]
+    pub unsafe fn load<T: Value>(self, index: i32) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { raw::load(self.element_at::<T>(index), alias::<T>()) }
+    }
+
+    /// # Safety
+    /// As for [`Object::load`].
+    #[inline(always)]
+    pub unsafe fn store<T: Value>(self, index: i32, value: T) {
+        // SAFETY: the caller's promise.
+        unsafe { raw::store(self.element_at(index), value, alias::<T>()) }
+    }
+}
+
+impl Object {
+    fn holds<T: Value>(self) -> bool {
+        let layout = &self.class().layout;
+        layout.element_size == size_of::<T>() && layout.has_reference_elements == T::TRACES
+    }
+
+    pub fn element<T: Value>(self, index: usize) -> T {
+        self.elements()[index]
+    }
+
+    pub fn set_element<T: Value>(self, index: usize, value: T) {
+        assert!(index < self.elements::<T>().len());
+        // SAFETY: the type and the index have been checked.
+        unsafe { self.store(index as i32, value) }
+    }
+
+    /// Other threads may write to them meanwhile. The slice keeps the array in place.
+    pub fn elements<'a, T: Value>(self) -> &'a [T] {
+        assert!(self.holds::<T>(), "an array is taken for another type");
+        // SAFETY: so many elements of this size follow.
+        unsafe { std::slice::from_raw_parts(self.element_at(0), self.length() as usize) }
+    }
+
+    pub fn primitives<T: Value>(kind: Kind, values: &[T]) -> Fallible<Object> {
+        let array = Object::new_array(vm().primitive_array(kind), values.len() as i32)?;
+        assert!(array.holds::<T>());
+        // SAFETY: it has room for them.
+        unsafe { array.element_at::<T>(0).copy_from_nonoverlapping(values.as_ptr(), values.len()) };
+        Ok(array)
+    }
+
+    pub fn bytes(bytes: &[u8]) -> Fallible<Object> {
+        Object::primitives(Kind::Byte, bytes)
+    }
+
+    /// Makes each element after the array, where the collector sees it.
+    pub fn list<T>(
+        component: Gc<Class>,
+        items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
+        mut element: impl FnMut(T) -> Fallible<Object>,
+    ) -> Fallible<Object> {
+        let items = items.into_iter();
+        let array = Object::new_array(component.array()?, items.len() as i32)?;
+        for (index, item) in items.enumerate() {
+            array.set_element(index, element(item)?);
+        }
+        Ok(array)
+    }
+
+    pub fn has_range(self, start: i32, count: i32) -> bool {
+        start >= 0 && count >= 0 && count <= self.length() - start
+    }
+
+    /// The ranges may overlap. The target must accept the elements.
+    #[inline]
+    pub fn copy_elements(self, from: i32, target: Object, to: i32, count: i32) {
+        let layout = &self.class().layout;
+        assert!(self.has_range(from, count) && target.has_range(to, count));
+        let [from, to, bytes] = [from, to, count].map(|it| it as usize * layout.element_size);
+        let destination = target.at::<u8>(ELEMENTS + to);
+        // SAFETY: both ranges have been checked. `memmove` does not tear aligned words.
+        unsafe { destination.copy_from(self.at(ELEMENTS + from), bytes) };
+        if layout.has_reference_elements {
+            raw::note_stores(destination, bytes);
+        }
+    }
+}

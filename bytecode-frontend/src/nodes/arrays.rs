@@ -1,0 +1,191 @@
+//! Making arrays, and their lengths and elements.
+
+use std::marker::PhantomData;
+
+use lagotto::{Frame, Gc, Stage, Thrown, boundary, in_compiled_code, is_constant, raw, staged};
+
+use super::{Expression, Link, Operand, Site};
+use crate::class::Class;
+use crate::heap::Object;
+use crate::throw::{self, throw};
+use crate::value::{Fallible, Outcome, VOID, Value};
+use crate::vm::vm;
+
+#[derive(Stage)]
+pub struct Length<'a> {
+    pub array: Operand<'a>,
+    pub site: Site,
+}
+
+#[staged]
+impl Expression for Length<'_> {
+    fn evaluate(&self, frame: Frame) -> Outcome {
+        Ok(self.site.non_null(frame, self.array.get(frame)?)?.length().word())
+    }
+}
+
+#[derive(Stage)]
+pub struct Element<'a> {
+    pub array: Operand<'a>,
+    pub index: Operand<'a>,
+    pub site: Site,
+}
+
+#[staged]
+impl Element<'_> {
+    #[inline(always)]
+    fn check(&self, frame: Frame, array: Object, index: i32) -> Fallible {
+        if !self.site.non_null(frame, array)?.has_index(index) {
+            self.site.fail(frame);
+            return Err(out_of_bounds(index, array.length()));
+        }
+        Ok(())
+    }
+}
+
+#[boundary]
+#[cold]
+pub fn out_of_bounds(index: i32, length: i32) -> Thrown {
+    let message = format!("Index {index} out of bounds for length {length}");
+    throw::new("java/lang/ArrayIndexOutOfBoundsException", Some(&message))
+}
+
+#[derive(Stage)]
+pub struct LoadElement<'a, T>(pub Element<'a>, pub PhantomData<T>);
+
+#[staged]
+impl<T: Value> Expression for LoadElement<'_, T> {
+    fn evaluate(&self, frame: Frame) -> Outcome {
+        let (array, index): (Object, i32) = (self.0.array.get(frame)?, self.0.index.get(frame)?);
+        self.0.check(frame, array, index)?;
+        if in_compiled_code()
+            && is_constant((array, index))
+            && let Operand::Node(source) = self.0.array
+            && source.has_stable_elements()
+        {
+            // SAFETY: the verifier has checked the type, and this node the index.
+            return Ok(unsafe {
+                raw::load_stable_of(array.element_at::<T>(index) as *const T, raw::ANY_ALIAS)
+            }
+            .word());
+        }
+        // SAFETY: as above.
+        Ok(unsafe { array.load::<T>(index) }.word())
+    }
+}
+
+#[derive(Stage)]
+pub struct StoreElement<'a, T> {
+    pub element: Element<'a>,
+    pub value: Operand<'a>,
+    /// Whether it stores a byte that would not do as a boolean.
+    pub may_need_mask: bool,
+    pub ty: PhantomData<T>,
+}
+
+#[staged]
+impl<T: Value> Expression for StoreElement<'_, T> {
+    fn evaluate(&self, frame: Frame) -> Outcome {
+        let (array, index): (Object, i32) =
+            (self.element.array.get(frame)?, self.element.index.get(frame)?);
+        let mut value: crate::value::Word = self.value.get(frame)?;
+        self.element.check(frame, array, index)?;
+        if T::TRACES {
+            let object: Object = value.get();
+            if !object.is_null() && !array.class().accepts_element(object.class()) {
+                self.element.site.fail(frame);
+                return Err(wrong_element(object));
+            }
+        } else if const { size_of::<T>() == 1 } && self.may_need_mask {
+            value = (value.get::<i32>() & array.class().layout.byte_mask).word();
+        }
+        // SAFETY: the type and the index have been checked.
+        unsafe { array.store::<T>(index, value.get()) };
+        Ok(VOID)
+    }
+}
+
+#[boundary]
+#[cold]
+fn wrong_element(element: Object) -> Thrown {
+    throw::new("java/lang/ArrayStoreException", Some(&element.class().java_name()))
+}
+
+#[derive(Stage)]
+pub struct NewArray<'a> {
+    pub length: Operand<'a>,
+    /// Names the class of the elements, unless those are primitive, and leads to the array's.
+    pub link: Link<Class>,
+}
+
+#[staged]
+impl Expression for NewArray<'_> {
+    fn evaluate(&self, frame: Frame) -> Outcome {
+        let length: i32 = self.length.get(frame)?;
+        let class = self.link.get(frame, || self.resolve())?;
+        if length < 0 {
+            self.link.site.fail(frame);
+            return Err(negative_size(length));
+        }
+        Ok(self.link.site.check(frame, Object::new_array(class, length))?.word())
+    }
+}
+
+#[boundary]
+impl NewArray<'_> {
+    #[cold]
+    fn resolve(&self) -> Fallible<Gc<Class>> {
+        self.link.resolve_class()?.array()
+    }
+}
+
+#[boundary]
+#[cold]
+pub fn negative_size(length: i32) -> Thrown {
+    throw::new("java/lang/NegativeArraySizeException", Some(&length.to_string()))
+}
+
+#[derive(Stage)]
+pub struct NewMultiArray<'a> {
+    pub lengths: &'a [Operand<'a>],
+    pub link: Link<Class>,
+}
+
+#[staged]
+impl Expression for NewMultiArray<'_> {
+    fn evaluate(&self, frame: Frame) -> Outcome {
+        let lengths = new_ints(self.lengths.len() as i32)?;
+        for (index, length) in self.lengths.iter().enumerate() {
+            let length: i32 = length.get(frame)?;
+            // SAFETY: it has an int for each.
+            unsafe { lengths.store(index as i32, length) };
+        }
+        let class = self.link.class(frame)?;
+        self.link.site.mark(frame);
+        Ok(new_multi_array(class, lengths)?.word())
+    }
+}
+
+#[boundary(leaf)]
+fn new_ints(length: i32) -> Fallible<Object> {
+    Object::new_array(vm().primitive_array(lagotto_classfile::Kind::Int), length)
+}
+
+/// `lengths` is an `int[]` of at least one length, and at most one for each dimension.
+#[boundary]
+pub fn new_multi_array(class: Gc<Class>, lengths: Object) -> Fallible<Object> {
+    let lengths = lengths.elements::<i32>().to_vec();
+    if let Some(length) = lengths.iter().find(|&&it| it < 0) {
+        throw!(NegativeArraySizeException, "{length}");
+    }
+    nested(class, &lengths)
+}
+
+fn nested(class: Gc<Class>, lengths: &[i32]) -> Fallible<Object> {
+    match class.component {
+        Some(inner) if lengths.len() > 1 => {
+            Object::list(inner, 0..lengths[0], |_| nested(inner, &lengths[1..]))
+        }
+        _ => Object::new_array(class, lengths[0]),
+    }
+}

@@ -1,0 +1,257 @@
+//! Methods of the JDK that are staged, so that compiled code sees through them.
+
+use std::marker::PhantomData;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicI32, AtomicI64, fence};
+
+use lagotto::{Arena, Frame, Gc, Stage, boundary, is_constant, raw, staged};
+use lagotto_classfile::{Kind, descriptor};
+
+use super::arithmetic::ToInt;
+use super::arrays::negative_size;
+use super::{Expression, Operand, Operation, null_pointer, operations};
+use crate::class::{Class, Method};
+use crate::heap::{NULL, Object};
+use crate::natives::arrays::{copy_quickly, copy_with_checks};
+use crate::threads::JavaThread;
+use crate::value::{Fallible, Outcome, VOID, Value, Word, with_type};
+
+operations! {
+    Same(value: Word) { value }
+    FloatOfBits(bits: i32) { f32::from_bits(bits as u32) }
+    Sqrt(x: f64) { x.sqrt() }
+    Floor(x: f64) { x.floor() }
+    Ceil(x: f64) { x.ceil() }
+    Rint(x: f64) { x.round_ties_even() }
+    Abs(x: f64) { x.abs() }
+    Sin(x: f64) { x.sin() }
+    Cos(x: f64) { x.cos() }
+    Tan(x: f64) { x.tan() }
+    Exp(x: f64) { x.exp() }
+    Log(x: f64) { x.ln() }
+    Log10(x: f64) { x.log10() }
+    Pow(x: f64, y: f64) {
+        // C has 1 for these.
+        if y.is_nan() || x.abs() == 1.0 && y.is_infinite() {
+            f64::NAN
+        } else if y == 2.0 {
+            x * x
+        } else {
+            x.powf(y)
+        }
+    }
+    Min(a: i64, b: i64) { a.min(b) }
+    Max(a: i64, b: i64) { a.max(b) }
+    IntBitCount(x: i32) { x.count_ones() as i32 }
+    IntLeadingZeros(x: i32) { x.leading_zeros() as i32 }
+    IntTrailingZeros(x: i32) { x.trailing_zeros() as i32 }
+    IntReverseBytes(x: i32) { x.swap_bytes() }
+    LongBitCount(x: i64) { x.count_ones() as i32 }
+    LongLeadingZeros(x: i64) { x.leading_zeros() as i32 }
+    LongTrailingZeros(x: i64) { x.trailing_zeros() as i32 }
+    LongReverseBytes(x: i64) { x.swap_bytes() }
+
+    GetClass(object: Object) { object.class().mirror() }
+    IdentityHash(object: Object) { if object.is_null() { 0 } else { object.hash() } }
+    CurrentThread() { current_thread() }
+    KeepAlive(object: Object) { keep_alive(object) }
+    IsInstance(mirror: Object, object: Object) { object.is_instance_of(Class::of(mirror)) }
+    IsArray(mirror: Object) { Class::of(mirror).is_array() }
+    IsInterface(mirror: Object) { Class::of(mirror).is_interface }
+    IsPrimitive(mirror: Object) { Class::of(mirror).is_primitive }
+    IsAssignableFrom(mirror: Object, other: Object) { class_of(other)?.is_subtype_of(Class::of(mirror)) }
+    Superclass(mirror: Object) {
+        let class = Class::of(mirror);
+        if class.is_interface { NULL } else { class.superclass.map_or(NULL, |it| it.mirror()) }
+    }
+    NewArrayOf(component: Object, length: i32) {
+        let component = class_of(component)?;
+        if length < 0 {
+            return Err(negative_size(length));
+        }
+        Object::new_array(component.array()?, length)?
+    }
+    AllocateInstance(_unsafe: Word, mirror: Object) {
+        let class = class_of(mirror)?;
+        if is_constant(class) && class.was_initialized() && class.is_concrete { Object::new(class) } else { allocate(class)? }
+    }
+    ArrayCopy(source: Object, from: i32, target: Object, to: i32, count: i32) {
+        if !copy_quickly(source, from, target, to, count) {
+            copy_with_checks(source, from, target, to, count)?;
+        }
+        VOID
+    }
+    Fence() { full_fence() }
+    ExchangeInt(_unsafe: Word, base: Object, offset: i64, expected: i32, new: i32) {
+        exchange_int(base, offset, expected, new)
+    }
+    ExchangeWord(_unsafe: Word, base: Object, offset: i64, expected: i64, new: i64) {
+        exchange_word(base, offset, expected, new)
+    }
+    TrySetInt(_unsafe: Word, base: Object, offset: i64, expected: i32, new: i32) {
+        exchange_int(base, offset, expected, new) == expected
+    }
+    TrySetWord(_unsafe: Word, base: Object, offset: i64, expected: i64, new: i64) {
+        exchange_word(base, offset, expected, new) == expected
+    }
+}
+
+#[staged]
+#[inline(always)]
+fn class_of(mirror: Object) -> Fallible<Gc<Class>> {
+    if mirror.is_null() { Err(null_pointer()) } else { Ok(Class::of(mirror)) }
+}
+
+#[boundary]
+pub fn allocate(class: Gc<Class>) -> Fallible<Object> {
+    if !class.is_concrete {
+        crate::throw::throw!(InstantiationException, "{}", class.java_name());
+    }
+    class.instantiate()
+}
+
+#[boundary(leaf)]
+fn current_thread() -> Object {
+    JavaThread::current().object.get()
+}
+
+#[boundary(leaf)]
+#[inline(never)]
+fn keep_alive(object: Object) -> Word {
+    std::hint::black_box(object);
+    VOID
+}
+
+#[boundary(leaf)]
+fn full_fence() -> Word {
+    fence(SeqCst);
+    VOID
+}
+
+#[boundary(leaf)]
+fn exchange_int(base: Object, offset: i64, expected: i32, new: i32) -> i32 {
+    // SAFETY: the caller of `Unsafe` vouches for the address.
+    let cell = unsafe { AtomicI32::from_ptr(base.at(offset as usize)) };
+    cell.compare_exchange(expected, new, SeqCst, SeqCst).unwrap_or_else(|found| found)
+}
+
+/// For a long or a reference.
+#[boundary(leaf)]
+fn exchange_word(base: Object, offset: i64, expected: i64, new: i64) -> i64 {
+    // SAFETY: as in `exchange_int`.
+    let cell = unsafe { AtomicI64::from_ptr(base.at(offset as usize)) };
+    let found = cell.compare_exchange(expected, new, SeqCst, SeqCst).unwrap_or_else(|found| found);
+    raw::note_stores(cell.as_ptr().cast(), 8);
+    found
+}
+
+/// A read or a write through `Unsafe`.
+#[derive(Stage)]
+struct RawAccess<'a, T> {
+    base: Operand<'a>,
+    offset: Operand<'a>,
+    value: Option<Operand<'a>>,
+    is_volatile: bool,
+    ty: PhantomData<T>,
+}
+
+#[staged]
+impl<T: Value> Expression for RawAccess<'_, T> {
+    fn evaluate(&self, frame: Frame) -> Outcome {
+        let (base, offset): (Object, i64) = (self.base.get(frame)?, self.offset.get(frame)?);
+        let address = base.at::<T>(offset as usize);
+        // SAFETY: the caller of `Unsafe` vouches for the address.
+        unsafe {
+            match (&self.value, self.is_volatile) {
+                (None, false) => return Ok(raw::load(address, raw::ANY_ALIAS).word()),
+                (None, true) => return Ok(raw::load_volatile(address as *const T).word()),
+                (Some(value), false) => raw::store(address, value.get(frame)?, raw::ANY_ALIAS),
+                (Some(value), true) => raw::store_volatile(address, value.get(frame)?),
+            }
+        }
+        Ok(VOID)
+    }
+}
+
+fn raw_access<'a>(
+    arena: Arena<'a>,
+    method: &Method,
+    arguments: &[Operand<'a>],
+) -> Option<Operand<'a>> {
+    let (name, signature) = (method.name(), method.descriptor());
+    let rest = name.strip_prefix("get").or(name.strip_prefix("put"))?;
+    let (sort, is_volatile) = rest.strip_suffix("Volatile").map_or((rest, false), |it| (it, true));
+    let sort = sort.strip_suffix("Unaligned").unwrap_or(sort);
+    let kind = Kind::PRIMITIVES.into_iter().find(|it| it.name().eq_ignore_ascii_case(sort));
+    let kind = kind.or((sort == "Reference").then_some(Kind::Reference))?;
+    let count = if name.starts_with("get") { 3 } else { 4 };
+    if arguments.len() != count
+        || descriptor::parameters(signature).next() != Some("Ljava/lang/Object;")
+    {
+        return None;
+    }
+    let (base, offset, value) = (arguments[1], arguments[2], arguments.get(3).copied());
+    Some(
+        with_type!(kind, T => Operand::of(arena, RawAccess::<T> { base, offset, value, is_volatile, ty: PhantomData })),
+    )
+}
+
+/// The body of one of the JDK's methods, if it is staged.
+pub fn body<'a>(
+    arena: Arena<'a>,
+    method: &Method,
+    arguments: &[Operand<'a>],
+) -> Option<Operand<'a>> {
+    let (class, name) = (method.class.name(), method.name());
+    let first = descriptor::parameters(method.descriptor()).next().map(Kind::of);
+    let operation: Operation = match (class.strip_prefix("java/lang/").unwrap_or(class), name) {
+        ("Math" | "StrictMath", "sqrt") => Sqrt::make,
+        ("Math" | "StrictMath", "floor") => Floor::make,
+        ("Math" | "StrictMath", "ceil") => Ceil::make,
+        ("Math" | "StrictMath", "rint") => Rint::make,
+        ("Math", "abs") if first == Some(Kind::Double) => Abs::make,
+        ("Math", "min") if matches!(first, Some(Kind::Int | Kind::Long)) => Min::make,
+        ("Math", "max") if matches!(first, Some(Kind::Int | Kind::Long)) => Max::make,
+        ("Math", "sin") => Sin::make,
+        ("Math", "cos") => Cos::make,
+        ("Math", "tan") => Tan::make,
+        ("Math", "exp") => Exp::make,
+        ("Math", "log") => Log::make,
+        ("Math", "log10") => Log10::make,
+        ("Math", "pow") => Pow::make,
+        ("Double", "doubleToRawLongBits" | "longBitsToDouble") => Same::make,
+        ("Float", "floatToRawIntBits") => ToInt::make,
+        ("Float", "intBitsToFloat") => FloatOfBits::make,
+        ("Integer", "bitCount") => IntBitCount::make,
+        ("Integer", "numberOfLeadingZeros") => IntLeadingZeros::make,
+        ("Integer", "numberOfTrailingZeros") => IntTrailingZeros::make,
+        ("Integer", "reverseBytes") => IntReverseBytes::make,
+        ("Long", "bitCount") => LongBitCount::make,
+        ("Long", "numberOfLeadingZeros") => LongLeadingZeros::make,
+        ("Long", "numberOfTrailingZeros") => LongTrailingZeros::make,
+        ("Long", "reverseBytes") => LongReverseBytes::make,
+        ("Object", "getClass") => GetClass::make,
+        ("Object", "hashCode") | ("System", "identityHashCode") => IdentityHash::make,
+        ("System", "arraycopy") => ArrayCopy::make,
+        ("Thread", "currentThread" | "currentCarrierThread") => CurrentThread::make,
+        ("ref/Reference", "reachabilityFence") => KeepAlive::make,
+        ("Class", "isInstance") => IsInstance::make,
+        ("Class", "isArray") => IsArray::make,
+        ("Class", "isInterface") => IsInterface::make,
+        ("Class", "isPrimitive") => IsPrimitive::make,
+        ("Class", "isAssignableFrom") => IsAssignableFrom::make,
+        ("Class", "getSuperclass") => Superclass::make,
+        ("reflect/Array", "newArray") => NewArrayOf::make,
+        ("jdk/internal/misc/Unsafe", _) => match name {
+            "allocateInstance" => AllocateInstance::make,
+            "fullFence" | "loadFence" | "storeFence" => Fence::make,
+            "compareAndExchangeInt" => ExchangeInt::make,
+            "compareAndExchangeLong" | "compareAndExchangeReference" => ExchangeWord::make,
+            "compareAndSetInt" => TrySetInt::make,
+            "compareAndSetLong" | "compareAndSetReference" => TrySetWord::make,
+            _ => return raw_access(arena, method, arguments),
+        },
+        _ => return None,
+    };
+    Some(operation(arena, arguments))
+}

@@ -1,0 +1,168 @@
+//! Making objects, testing their types and locking them; and constants that need linking.
+
+use lagotto::{Final, Frame, Gc, Once, Stage, Thrown, boundary, deoptimize, is_constant, staged};
+use lagotto_classfile::{Index, Kind};
+
+use super::{Expression, Link, Operand, Site};
+use crate::class::Class;
+use crate::heap::{NULL, Object};
+use crate::threads::monitor;
+use crate::throw::{self, throw};
+use crate::value::{Fallible, Outcome, VOID, Value, Word};
+
+#[derive(Stage)]
+pub struct New(pub Link<Class>);
+
+#[staged]
+impl Expression for New {
+    fn evaluate(&self, frame: Frame) -> Outcome {
+        let class = self.0.get(frame, || self.resolve())?;
+        self.0.site.initialize(frame, class)?;
+        Ok(Object::new(class).word())
+    }
+}
+
+#[boundary]
+impl New {
+    #[cold]
+    fn resolve(&self) -> Fallible<Gc<Class>> {
+        let class = self.0.resolve_class()?;
+        if !class.is_concrete {
+            throw!(InstantiationError, "{}", class.java_name());
+        }
+        Ok(class)
+    }
+}
+
+/// Tests whether objects are of one class, and remembers answers that took a search.
+#[derive(Stage)]
+pub struct TypeTest {
+    pub link: Link<Class>,
+    /// The first class that failed, and the first that passed.
+    answered: [Final<Option<Gc<Class>>>; 2],
+}
+
+impl TypeTest {
+    pub fn new(link: Link<Class>) -> TypeTest {
+        TypeTest { link, answered: Default::default() }
+    }
+}
+
+#[staged]
+impl TypeTest {
+    /// `object` must not be null.
+    #[inline(always)]
+    pub fn passes(&self, frame: Frame, object: Object) -> Fallible<bool> {
+        let (wanted, class) = (self.link.class(frame)?, object.class());
+        if wanted.is_quick_to_test_for() || is_constant(class) {
+            return Ok(class.is_subtype_of(wanted));
+        }
+        if self.answered[1].get().is_some_and(|known| known == class) {
+            return Ok(true);
+        }
+        if self.answered[0].get().is_some_and(|known| known == class) {
+            return Ok(false);
+        }
+        let passes = class.is_subtype_of(wanted);
+        if !lagotto::in_compiled_code() && self.answered[passes as usize].get().is_none() {
+            self.answered[passes as usize].set(Some(class));
+        }
+        Ok(passes)
+    }
+}
+
+#[derive(Stage)]
+pub struct InstanceOf<'a>(pub Operand<'a>, pub TypeTest);
+
+#[staged]
+impl Expression for InstanceOf<'_> {
+    fn evaluate(&self, frame: Frame) -> Outcome {
+        let object: Object = self.0.get(frame)?;
+        Ok((!object.is_null() && self.1.passes(frame, object)?).word())
+    }
+}
+
+#[derive(Stage)]
+pub struct CheckCast<'a>(pub Operand<'a>, pub TypeTest);
+
+#[staged]
+impl Expression for CheckCast<'_> {
+    fn evaluate(&self, frame: Frame) -> Outcome {
+        let object: Object = self.0.get(frame)?;
+        if !object.is_null() && !self.1.passes(frame, object)? {
+            self.1.link.site.fail(frame);
+            return Err(wrong_class(object.class(), self.1.link.class(frame)?));
+        }
+        Ok(object.word())
+    }
+}
+
+#[boundary]
+#[cold]
+fn wrong_class(class: Gc<Class>, wanted: Gc<Class>) -> Thrown {
+    let (from, to, places) =
+        (class.java_name(), wanted.java_name(), class.whereabouts_with(&wanted));
+    throw::new(
+        "java/lang/ClassCastException",
+        Some(&format!("class {from} cannot be cast to class {to} {places}")),
+    )
+}
+
+#[derive(Stage)]
+pub struct Monitor<'a> {
+    pub object: Operand<'a>,
+    pub enters: bool,
+    pub site: Site,
+}
+
+#[staged]
+impl Expression for Monitor<'_> {
+    fn evaluate(&self, frame: Frame) -> Outcome {
+        let object = self.site.non_null(frame, self.object.get(frame)?)?;
+        self.site.mark(frame);
+        if self.enters {
+            monitor::enter(object)
+        } else {
+            monitor::exit(object)?
+        }
+        Ok(VOID)
+    }
+}
+
+/// `ldc` of anything but a number.
+#[derive(Stage)]
+pub struct PoolConstant {
+    site: Site,
+    index: Index,
+    is_reference: bool,
+    /// In the first part if it is a reference, so that the collector sees it.
+    value: Once<(Object, Word)>,
+}
+
+#[staged]
+impl Expression for PoolConstant {
+    fn evaluate(&self, frame: Frame) -> Outcome {
+        let Some(&(object, word)) = self.value.get() else {
+            deoptimize();
+            self.site.mark(frame);
+            return self.resolve();
+        };
+        Ok(if self.is_reference { object.word() } else { word })
+    }
+}
+
+impl PoolConstant {
+    pub fn new(site: Site, index: Index, kind: Kind) -> PoolConstant {
+        PoolConstant { site, index, is_reference: kind == Kind::Reference, value: Once::default() }
+    }
+}
+
+#[boundary]
+impl PoolConstant {
+    #[cold]
+    fn resolve(&self) -> Outcome {
+        let word = self.site.class().resolve_constant(self.index)?;
+        _ = self.value.set(if self.is_reference { (word.get(), VOID) } else { (NULL, word) });
+        Ok(word)
+    }
+}
