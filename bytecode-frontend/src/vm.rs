@@ -62,6 +62,10 @@ pub struct Core {
     pub string: Gc<Class>,
     pub string_value: Gc<Field>,
     pub string_coder: Gc<Field>,
+    /// `MethodHandle` and `VarHandle`.
+    pub handles: [Gc<Class>; 2],
+    /// `MethodHandle.form` and `LambdaForm.vmentry`.
+    pub handle_path: [Gc<Field>; 2],
 }
 
 pub fn vm() -> &'static Vm {
@@ -94,6 +98,9 @@ impl Vm {
         let (object, string) = (boot_class("java/lang/Object")?, boot_class("java/lang/String")?);
         let (string_value, string_coder) =
             (string.known_field("value"), string.known_field("coder"));
+        let invoke = |name| boot_class(&format!("java/lang/invoke/{name}"));
+        let handles = [invoke("MethodHandle")?, invoke("VarHandle")?];
+        let handle_path = [handles[0].known_field("form"), invoke("LambdaForm")?.known_field("vmentry")];
         _ = self.core.set(Core {
             object,
             objects: object.array()?,
@@ -101,6 +108,7 @@ impl Vm {
             string,
             string_value,
             string_coder,
+handles, handle_path,
         });
         Ok(())
     }

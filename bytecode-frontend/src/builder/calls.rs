@@ -9,6 +9,7 @@ use crate::nodes::calls::*;
 use crate::nodes::control::Scrub;
 use crate::nodes::{Link, Operand, Site};
 use crate::value::Word;
+use crate::vm::vm;
 
 /// The places where calls gather their arguments, with the size of each.
 ///
@@ -43,7 +44,7 @@ impl<'a> Tree<'a> {
         level: u8,
         site: Site,
     ) -> Option<Operand<'a>> {
-        let (arena, path) = (self.arena, self.handle_path?);
+        let (arena, path) = (self.arena, vm().core().handle_path);
         if name == "invokeBasic" {
             return Some(Operand::of(
                 arena,
@@ -64,17 +65,8 @@ impl<'a> Tree<'a> {
 
 /// Whether the JDK links calls of this method by their own descriptors.
 fn is_handle_call(class: &str, name: &str) -> bool {
-    match class {
-        "java/lang/invoke/MethodHandle" => matches!(name, "invoke" | "invokeExact"),
-        "java/lang/invoke/VarHandle" => {
-            let prefixes = ["get", "set", "compareAnd", "weakCompareAnd"];
-            prefixes.iter().any(|it| name.starts_with(it))
-                && name != "getClass"
-                && name != "getMethodHandle"
-                && name != "getMethodHandleUncached"
-        }
-        _ => false,
-    }
+    let holder = vm().core().handles.into_iter().find(|it| it.name() == class);
+    holder.is_some_and(|it| it.polymorphic_method(name).is_some())
 }
 
 impl<'a> Stack<'a, '_> {
@@ -94,7 +86,7 @@ impl<'a> Stack<'a, '_> {
         let level = entries.iter().skip(1).map(|it| it.rooms).max().unwrap_or(0);
         let (tree, is_dynamic) = (&mut *self.tree, how == Invocation::Dynamic);
         let primitive = match class {
-            "java/lang/invoke/MethodHandle" => {
+            "java/lang/invoke/MethodHandle" if user.loader.is_boot() => {
                 tree.handle_primitive(name, &arguments, level, tree.site(offset))
             }
             _ => None,

@@ -10,7 +10,7 @@ use lagotto::{Arena, Gc, Layout, Local, Stage, Unit};
 use lagotto_classfile::Access;
 
 use self::calls::Rooms;
-use crate::class::{Code, Field, Method, boot_class};
+use crate::class::{Code, Method};
 use crate::nodes::control::{Activation, Known, Locked};
 use crate::nodes::{Expression, Operand, Site, intrinsics};
 use crate::stack::Position;
@@ -26,16 +26,8 @@ pub fn build(method: Gc<Method>) -> Fallible<Code> {
     if method.is(Access::ABSTRACT) {
         throw!(AbstractMethodError, "{}", *method);
     }
-    // Loading runs Java code, which must not happen while trees are built.
-    let handle_path = match class.loader.is_boot() && class.package() == "java/lang/invoke" {
-        true => Some([
-            boot_class("java/lang/invoke/MethodHandle")?.known_field("form"),
-            boot_class("java/lang/invoke/LambdaForm")?.known_field("vmentry"),
-        ]),
-        false => None,
-    };
     Unit::build(|arena| {
-        let mut tree = Tree::new(arena, method, handle_path);
+        let mut tree = Tree::new(arena, method);
         let body = match (tree.replacement(), code.zip(instructions)) {
             (Some(replacement), _) => replacement,
             (None, None) => jni::call::body(arena, method, &tree.arguments()),
@@ -67,12 +59,10 @@ struct Tree<'a> {
     /// The variable that holds the frame's position.
     position: Local<Word>,
     rooms: Rooms,
-    /// For classes that may call the primitives of method handles.
-    handle_path: Option<[Gc<Field>; 2]>,
 }
 
 impl<'a> Tree<'a> {
-    fn new(arena: Arena<'a>, method: Gc<Method>, handle_path: Option<[Gc<Field>; 2]>) -> Self {
+    fn new(arena: Arena<'a>, method: Gc<Method>) -> Self {
         let mut layout = Layout::new(method.argument_count());
         let position = layout.local();
         layout.name(position, "");
@@ -81,7 +71,7 @@ impl<'a> Tree<'a> {
         {
             (0..method.argument_count()).for_each(|it| layout.name(layout.parameter(it), ""));
         }
-        Tree { arena, method, layout, position, rooms: Rooms::default(), handle_path }
+        Tree { arena, method, layout, position, rooms: Rooms::default() }
     }
 
     fn site(&self, offset: u16) -> Site {

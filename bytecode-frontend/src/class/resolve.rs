@@ -132,6 +132,10 @@ impl Class {
         Ok(())
     }
 
+    pub fn polymorphic_method(&self, name: &str) -> Option<Gc<Method>> {
+        self.methods().iter().copied().find(|it| it.is_signature_polymorphic() && it.name() == name)
+    }
+
     pub fn lookup_method(&self, name: &str, descriptor: &str) -> Option<Gc<Method>> {
         let own = self.declared_method(name, descriptor);
         if own.is_some() || name.starts_with('<') {
@@ -140,15 +144,7 @@ impl Class {
         let is_inherited =
             |it: &Gc<Method>| !self.is_interface || it.is(Access::PUBLIC) && !it.is(Access::STATIC);
         let from_class = self.lineage().skip(1).find_map(|it| it.declared_method(name, descriptor));
-        let polymorphic = || {
-            let holder =
-                self.lineage().find(|it| it.package() == "java/lang/invoke" && it.depth == 1)?;
-            holder
-                .methods()
-                .iter()
-                .copied()
-                .find(|it| it.name() == name && it.is_signature_polymorphic())
-        };
+        let polymorphic = || self.lineage().find_map(|it| it.polymorphic_method(name));
         let from_interface = || {
             self.most_specific(name, descriptor)
                 .into_iter()

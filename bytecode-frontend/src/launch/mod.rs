@@ -92,10 +92,10 @@ fn boot() -> Fallible<bool> {
     }
 
     let groups = boot_class("java/lang/ThreadGroup")?;
-    let arguments = words![NULL, groups.construct("()V", &[])?, strings::new("main")?];
+    let arguments = words![groups.construct("()V", &[])?, strings::new("main")?];
     vm().main_group.fill(
         groups.construct(
-            "(Ljava/lang/Void;Ljava/lang/ThreadGroup;Ljava/lang/String;)V",
+            "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V",
             &arguments,
         )?,
     );

@@ -234,7 +234,7 @@ impl InvokeLinked<'_> {
 pub struct InvokeBasic<'a> {
     pub call: Call<'a>,
     pub site: Site,
-    /// `MethodHandle.form` and `LambdaForm.vmentry`.
+    /// From a handle to its lambda form, and from there to a member name.
     pub path: [Gc<Field>; 2],
 }
 
