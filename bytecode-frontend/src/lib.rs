@@ -11,6 +11,7 @@ mod jni;
 mod launch;
 mod natives;
 mod nodes;
+mod spin;
 mod stack;
 mod threads;
 mod throw;

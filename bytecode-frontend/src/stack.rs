@@ -94,11 +94,13 @@ pub fn fill_in_trace(exception: Object) -> Fallible {
     let (mut trace, mut is_top_hidden) = (Vec::new(), false);
     walk(|position| {
         let method = position.method();
-        let is_making = matches!(method.name(), "fillInStackTrace" | "<init>")
-            && exception.is_instance_of(method.class);
+        let is_making = || {
+            matches!(method.name(), "fillInStackTrace" | "<init>")
+                && exception.is_instance_of(method.class)
+        };
         if method.traits().is_hidden {
             is_top_hidden |= trace.is_empty();
-        } else if !(trace.is_empty() && is_making) {
+        } else if !(trace.is_empty() && is_making()) {
             trace.push(position.0 as i64);
         }
         if trace.len() == MAX_TRACE { Break(()) } else { Continue(()) }

@@ -129,8 +129,10 @@ fn exhaustion(class: &str, message: Option<&str>) -> Fallible<Object> {
     error.set("cause", error);
     error.set("stackTrace", throwable.known_field("UNASSIGNED_STACK").get(NULL));
     error.set("suppressedExceptions", throwable.known_field("SUPPRESSED_SENTINEL").get(NULL));
-    error.set("detailMessage", message.map_or(Ok(NULL), strings::new)?);
-    // Without a trace, if even that does not fit.
+    // It goes without the details that do not fit.
+    _ = message
+        .map(|it| strings::new(it).map(|it| error.set("detailMessage", it)).map_err(Thrown::catch));
     _ = crate::stack::fill_in_trace(error).map_err(Thrown::catch);
+    lagotto::raw::forget_exhaustion();
     Ok(error)
 }

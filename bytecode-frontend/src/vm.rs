@@ -100,7 +100,8 @@ impl Vm {
             (string.known_field("value"), string.known_field("coder"));
         let invoke = |name| boot_class(&format!("java/lang/invoke/{name}"));
         let handles = [invoke("MethodHandle")?, invoke("VarHandle")?];
-        let handle_path = [handles[0].known_field("form"), invoke("LambdaForm")?.known_field("vmentry")];
+        let handle_path =
+            [handles[0].known_field("form"), invoke("LambdaForm")?.known_field("vmentry")];
         _ = self.core.set(Core {
             object,
             objects: object.array()?,
@@ -108,7 +109,8 @@ impl Vm {
             string,
             string_value,
             string_coder,
-handles, handle_path,
+            handles,
+            handle_path,
         });
         Ok(())
     }

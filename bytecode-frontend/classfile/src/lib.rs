@@ -19,7 +19,7 @@ pub use class::{Access, ClassFile, Code, Handler, Member};
 pub use descriptor::Kind;
 pub use instruction::{Arithmetic, Comparison, Instruction, Invocation, Shuffle};
 pub use listing::MNEMONICS;
-pub use pool::{Constant, Index, MemberRef, Pool, utf16_of};
+pub use pool::{Constant, Index, MemberRef, Pool, modified_utf8, utf16_of};
 pub use verify::{Hierarchy, Loaded};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

@@ -221,3 +221,16 @@ pub fn utf16_of(mut bytes: &[u8]) -> Option<Vec<u16>> {
     }
     Some(units)
 }
+
+pub fn modified_utf8(units: &[u16]) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(units.len());
+    for &unit in units {
+        let tail = |shift: u32| 0x80 | (unit >> shift & 0x3f) as u8;
+        match unit {
+            1..0x80 => bytes.push(unit as u8),
+            0 | 0x80..0x800 => bytes.extend([0xc0 | (unit >> 6) as u8, tail(0)]),
+            _ => bytes.extend([0xe0 | (unit >> 12) as u8, tail(6), tail(0)]),
+        }
+    }
+    bytes
+}

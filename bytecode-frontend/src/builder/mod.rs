@@ -59,6 +59,8 @@ struct Tree<'a> {
     /// The variable that holds the frame's position.
     position: Local<Word>,
     rooms: Rooms,
+    /// The faults that the handlers of the current block ignore.
+    unseen: u8,
 }
 
 impl<'a> Tree<'a> {
@@ -71,11 +73,11 @@ impl<'a> Tree<'a> {
         {
             (0..method.argument_count()).for_each(|it| layout.name(layout.parameter(it), ""));
         }
-        Tree { arena, method, layout, position, rooms: Rooms::default() }
+        Tree { arena, method, layout, position, rooms: Rooms::default(), unseen: 0 }
     }
 
     fn site(&self, offset: u16) -> Site {
-        Site::new(self.position, Position::new(self.method, offset))
+        Site::new(self.position, Position::new(self.method, offset), self.unseen)
     }
 
     fn arguments(&self) -> Vec<Operand<'a>> {

@@ -99,13 +99,14 @@ pub struct Stack<'a, 't> {
     in_hand: SmallVec<u16, 8>,
     /// The temporaries that hold references.
     references: SmallVec<u16, 8>,
+    in_use: fixedbitset::FixedBitSet,
 }
 
 impl<'a, 't> Stack<'a, 't> {
     pub fn new(tree: &'t mut super::Tree<'a>) -> Self {
         let variables = Variables::new(&tree.layout, tree.method.argument_kinds());
-        let (entries, statements, usage, in_hand, references) = Default::default();
-        Stack { tree, variables, entries, statements, usage, in_hand, references }
+        let (entries, statements, usage, in_hand, references, in_use) = Default::default();
+        Stack { tree, variables, entries, statements, usage, in_hand, references, in_use }
     }
 
     pub fn start_block(&mut self, kinds: &[Kind]) {
@@ -174,19 +175,26 @@ impl<'a, 't> Stack<'a, 't> {
         self.entries.iter().rev().skip(skipped).take_while(is_inside).count()
     }
 
-    fn is_in_use(&self, temporary: u16) -> bool {
-        self.entries.iter().any(|it| it.temporaries.contains(&temporary))
+    /// Notes in `in_use` which temporaries the stack reads.
+    fn survey(&mut self) {
+        self.in_use.clear();
+        for &temporary in self.entries.iter().flat_map(|it| &it.temporaries) {
+            self.in_use.grow_and_insert(temporary.into());
+        }
     }
 
     /// Evaluates the entries that are `is_wanted` into free temporaries, from `lowest` up.
     pub fn spill(&mut self, is_wanted: impl Fn(&Entry<'a>) -> bool, lowest: u16) {
+        let Some(first) = self.entries.iter().position(&is_wanted) else { return };
+        self.survey();
         let mut next = lowest;
-        for index in 0..self.entries.len() {
+        for index in first..self.entries.len() {
             if is_wanted(&self.entries[index]) {
-                while self.in_hand.contains(&next) || self.is_in_use(next) {
+                while self.in_use.contains(next.into()) || self.in_hand.contains(&next) {
                     next += 1;
                 }
                 self.move_entry(index, next);
+                next += 1;
             }
         }
     }
@@ -209,8 +217,9 @@ impl<'a, 't> Stack<'a, 't> {
             None => self.statements.push(Statement { value, target: None }),
         }
         // A temporary must not keep an object that the program has let go of.
+        self.survey();
         for temporary in std::mem::take(&mut self.references) {
-            match self.is_in_use(temporary) {
+            match self.in_use.contains(temporary.into()) {
                 true => self.references.push(temporary),
                 false => self.assign(Variable::Temporary(temporary), Operand::Constant(VOID)),
             }

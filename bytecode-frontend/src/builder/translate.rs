@@ -16,7 +16,7 @@ use crate::nodes::arrays::*;
 use crate::nodes::control::{Block, Body, Case, Exit, Handler};
 use crate::nodes::fields::*;
 use crate::nodes::objects::*;
-use crate::nodes::{Expression, Link, Operand, Operation, Site};
+use crate::nodes::{Expression, Link, Operand, Operation, Site, fault};
 use crate::value::{VOID, Value, Word, with_type};
 use crate::vm::vm;
 
@@ -105,9 +105,14 @@ impl<'a> Translator<'a, '_, '_> {
     fn block(&mut self, label: Label, code: &Code) -> Block<'a> {
         let (arena, instructions) = (self.stack.tree.arena, self.flow.blocks[label.0 as usize]);
         self.offset = instructions[0].0;
-        let start = self.site();
         let covering = code.handlers.iter().filter(|it| it.covers.contains(&instructions[0].0));
         let handlers: Vec<_> = covering.map(|it| self.handler(it)).collect();
+        let ignores = |it: &Handler| it.faults != 0 && self.flow.ignores_exception(it.target, code);
+        // The first handler of a fault decides.
+        self.stack.tree.unseen = handlers
+            .iter()
+            .rfold(0, |later, it| if ignores(it) { later | it.faults } else { later & !it.faults });
+        let start = self.site();
         self.stack
             .start_block(self.shapes[label.0 as usize].as_ref().expect("it has been reached"));
 
@@ -140,8 +145,11 @@ impl<'a> Translator<'a, '_, '_> {
         self.expect(target, vec![Kind::Reference]);
         self.stack.usage.handlers.push(target);
         let test = (handler.class != 0).then(|| TypeTest::new(self.link(handler.class)));
+        let pool = &self.stack.tree.method.class.file().pool;
+        let faults = pool.class_name(handler.class).map_or(fault::ALL, fault::caught_by);
         Handler {
             test,
+            faults,
             target,
             variable: self.stack.local(Variable::Temporary(0)),
             has_caught: Default::default(),

@@ -1,7 +1,7 @@
 //! Loadable constants and dynamic call sites, which the JDK's `MethodHandleNatives` links.
 
 use lagotto::Gc;
-use lagotto_classfile::{Constant, Index, Kind, descriptor};
+use lagotto_classfile::{BootstrapMethod, Constant, Index, Kind, descriptor};
 use smallvec::SmallVec;
 
 use super::{Class, Method, boot_class};
@@ -60,6 +60,11 @@ impl Class {
         }
     }
 
+    pub fn bootstrap_method(&self, number: u16) -> &BootstrapMethod {
+        &self.about.0.bootstrap_methods.get_or_init(|| self.file().attributes().bootstrap_methods())
+            [usize::from(number)]
+    }
+
     fn accessible_type(&self, descriptor: &str) -> Fallible<Object> {
         let class = self.loader.require_type(descriptor)?;
         self.check_access_to(&class).map(|()| class.mirror())
@@ -107,7 +112,7 @@ impl Class {
         if lagotto::stack_is_low() {
             return lagotto::on_larger_stack(|| self.bootstrap(index, linking, last));
         }
-        let method = self.file().attributes().bootstrap_methods().swap_remove(number.into());
+        let method = self.bootstrap_method(number);
         let handle = self.resolve_constant(method.handle)?;
         let [name, ty] = self.name_and_type(index)?;
         let argument = |&it| boxes::boxed(self.kind_of_constant(it), self.resolve_constant(it)?);
@@ -130,6 +135,9 @@ impl Class {
 
     /// For `invokedynamic`: the static method to call, and its extra last argument.
     pub fn link_call_site(&self, index: Index) -> Fallible<(Gc<Method>, Object)> {
+        if let Some(direct) = crate::spin::link(self.this(), index)? {
+            return Ok(direct);
+        }
         let appendix = Object::new_array(vm().core().objects, 1)?;
         let invoker = self.bootstrap(index, "linkCallSite", Some(appendix))?;
         Ok((Method::of_member_name(invoker), appendix.element(0)))

@@ -75,6 +75,7 @@ impl Class {
             is_trusted: is_trusted || ignores_access,
             ignores_access,
             file: Some(file),
+            bootstrap_methods: Default::default(),
         };
         let class = raw::without_collection(|| {
             let class = Gc::pinned(Class::new(id, about, loader, parent, interfaces, layout));
@@ -170,6 +171,7 @@ impl Class {
             is_hidden: false,
             is_trusted: true,
             ignores_access: false,
+            bootstrap_methods: Default::default(),
         }
     }
 

@@ -71,13 +71,14 @@ impl Field {
         let member = &file.fields[index];
         let (name, descriptor) = (file.name_of(member), file.descriptor_of(member));
         let is = |flags| member.access.contains(flags);
-        // The VM or the collector changes these behind the program's back.
+        // The VM or another thread changes these behind the program's back.
         let is_special = is_boot
             && matches!(
                 (class.name(), name),
                 ("java/lang/System", "in" | "out" | "err")
                     | ("java/lang/ref/Reference", "referent")
                     | ("java/lang/invoke/CallSite", "target")
+                    | ("jdk/internal/foreign/MemorySessionImpl", "state")
             );
         let annotations = || file.attributes_of(member).annotation_types();
         // A lambda form's entry is only ever replaced by one that does the same.

@@ -93,6 +93,9 @@ impl Class {
     }
 
     fn run_initializers(&self) -> Fallible {
+        if self.layout.has_finalizer {
+            vm().pending.has_no_finalizers.invalidate();
+        }
         if !self.is_interface {
             self.superclass.map_or(Ok(()), |it| it.initialize())?;
             self.initialize_interfaces()?;
@@ -187,6 +190,20 @@ struct View<'a> {
 }
 
 impl View<'_> {
+    /// The verifier compares names, and another loader may mean another class by one.
+    fn can_name(&mut self, class: Gc<Class>) -> Option<bool> {
+        if class.loader == self.class.loader || class.name().starts_with("java/") {
+            return Some(true);
+        }
+        match self.class.loader.require(class.name()) {
+            Ok(seen) => Some(seen == class),
+            Err(thrown) => {
+                let caught = throw::catch_instance(thrown, "java/lang/LinkageError");
+                caught.map(|_| false).map_err(|other| self.thrown = Some(other)).ok()
+            }
+        }
+    }
+
     fn find(&mut self, name: &str) -> Option<Gc<Class>> {
         if name == self.class.file().name() {
             return Some(self.class.this());
@@ -198,7 +215,10 @@ impl View<'_> {
 impl Hierarchy for View<'_> {
     fn load(&mut self, name: &str) -> Option<Loaded> {
         let class = self.find(name)?;
-        let superclasses = class.lineage().skip(1).map(|it| it.name().into()).collect();
+        let mut superclasses = Vec::new();
+        for ancestor in class.lineage().skip(1) {
+            superclasses.extend(self.can_name(ancestor)?.then(|| ancestor.name().into()));
+        }
         Some(Loaded { is_interface: class.is_interface, superclasses })
     }
 

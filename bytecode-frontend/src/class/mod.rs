@@ -15,7 +15,7 @@ mod method;
 mod resolve;
 
 use lagotto::{Final, Gc, Once, Opaque, Stable, Stage, is_constant, staged};
-use lagotto_classfile::{Access, Attributes, ClassFile, Kind};
+use lagotto_classfile::{Access, Attributes, BootstrapMethod, ClassFile, Kind};
 
 pub use self::constraints::Constraints;
 pub use self::define::{Definition, count};
@@ -81,6 +81,7 @@ pub struct About {
     pub is_trusted: bool,
     /// Reflection's generated accessors may use any member.
     ignores_access: bool,
+    bootstrap_methods: std::sync::OnceLock<Vec<BootstrapMethod>>,
 }
 
 #[staged]

@@ -17,8 +17,12 @@ const BOXES: [(Kind, &str); 8] = [
     (Double, "java/lang/Double"),
 ];
 
+pub fn class_of(kind: Kind) -> Option<&'static str> {
+    BOXES.iter().find(|it| it.0 == kind).map(|it| it.1)
+}
+
 pub fn boxed(kind: Kind, value: Word) -> Fallible<Object> {
-    let Some((_, name)) = BOXES.iter().find(|it| it.0 == kind) else {
+    let Some(name) = class_of(kind) else {
         return Ok(if kind == Void { NULL } else { value.get() });
     };
     let object = boot_class(name)?.instantiate()?;

@@ -88,11 +88,7 @@ impl Object {
     pub fn new(class: Gc<Class>) -> Object {
         let (header, size) = (raw::header::<Instance>(), class.layout.size());
         // SAFETY: the class describes an instance of this size.
-        let object: Object = unsafe { reinterpret(raw::allocate(header, size, class)) };
-        if class.layout.has_finalizer {
-            references::finalize_later(object);
-        }
-        object
+        unsafe { reinterpret(raw::allocate(header, size, class)) }
     }
 
     #[inline(always)]
@@ -200,6 +196,7 @@ impl Object {
         let (copy, bytes) = (Object::new(class), class.layout.size());
         // SAFETY: both have this size, and the copy is too young to need a barrier.
         unsafe { copy.at::<u8>(0).copy_from_nonoverlapping(self.at(0), bytes) };
+        references::finalize_later(copy);
         Ok(copy)
     }
 

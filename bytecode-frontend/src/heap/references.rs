@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use lagotto::raw::{Entry, Tracer};
-use lagotto::{Field, Gc, Opaque, Stage, boundary};
+use lagotto::{Assumption, Field, Gc, Opaque, Stage, boundary, staged};
 use parking_lot::Mutex;
 
 use super::object::Instance;
@@ -29,6 +29,8 @@ pub enum Strength {
 
 #[derive(Default, Stage)]
 pub struct Pending {
+    /// Valid until a class that has a finalizer is initialized.
+    pub has_no_finalizers: Assumption,
     /// Linked through `discovered`.
     references: Field<Object>,
     /// Pairs of an object and the rest of the list.
@@ -75,8 +77,17 @@ pub(super) fn without_soft_references<T>(allocate: impl FnOnce() -> T) -> T {
     allocate()
 }
 
+/// Has the object's finalizer run some day, if it has one.
+#[staged]
+#[inline(always)]
+pub fn finalize_later(object: Object) {
+    if object.class().layout.has_finalizer {
+        register_finalizer(object);
+    }
+}
+
 #[boundary(leaf)]
-pub(super) fn finalize_later(object: Object) {
+fn register_finalizer(object: Object) {
     let is_due = |object: Gc<Instance>| {
         let (pending, pair) = (&vm().pending, Object::new_array(vm().core().objects, 2)?);
         pair.set_element(0, Object::from_record(object));

@@ -77,6 +77,14 @@ impl Release {
         }
     }
 
+    /// The name of the next lambda's class.
+    pub fn lambda_name(self, host: &str) -> String {
+        match self {
+            V17 => format!("{host}$$Lambda${}", crate::class::count()),
+            _ => format!("{host}$$Lambda"),
+        }
+    }
+
     /// The message of a class file that is not the one that was asked for.
     pub fn wrong_name(self, wanted: &str, found: &str) -> String {
         let (first, second) = if self == V17 { (found, wanted) } else { (wanted, found) };

@@ -1,12 +1,12 @@
 //! JNI's functions for strings, arrays and direct buffers.
 
-use lagotto_classfile::Kind;
+use lagotto_classfile::{Kind, modified_utf8};
 
 use super::handles::Handle;
 use super::{Env, Table, Text, entries, serve, serve_or};
 use crate::class::boot_class;
 use crate::heap::{Object, strings};
-use crate::nodes::arrays::{negative_size, out_of_bounds};
+use crate::nodes::arrays::{impossible_length, out_of_bounds};
 use crate::threads::JavaThread;
 use crate::throw::throw;
 use crate::value::{Fallible, Value, words};
@@ -15,18 +15,6 @@ use crate::vm::vm;
 /// The modes of releasing a copy: one keeps it, and one drops its changes.
 const COMMIT: i32 = 1;
 const ABORT: i32 = 2;
-
-fn modified_utf8(units: &[u16]) -> Vec<u8> {
-    let encode = |&unit: &u16| {
-        let tail = |shift: u32| 0x80 | (unit >> shift & 0x3f) as u8;
-        match unit {
-            1..0x80 => smallvec::SmallVec::<u8, 3>::from([unit as u8]),
-            ..0x800 => [0xc0 | (unit >> 6) as u8, tail(0)].into(),
-            _ => [0xe0 | (unit >> 12) as u8, tail(6), tail(0)].into(),
-        }
-    };
-    units.iter().flat_map(encode).collect()
-}
 
 /// A copy with a zero after it, which [`release_copy`] frees.
 fn lend<T: Copy>(items: &[T], is_copy: Option<&mut u8>) -> usize {
@@ -111,7 +99,7 @@ extern "C" fn array_length(_: Env, array: Handle) -> i32 {
 }
 
 fn natural(length: i32) -> Fallible<i32> {
-    if length < 0 { Err(negative_size(length)) } else { Ok(length) }
+    if length < 0 { Err(impossible_length(length)) } else { Ok(length) }
 }
 
 extern "C" fn new_objects(_: Env, length: i32, class: Handle, first: Handle) -> Handle {

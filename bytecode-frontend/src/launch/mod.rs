@@ -58,14 +58,21 @@ fn main() -> Fallible<i32> {
     }
     let has_succeeded = thread.run(run_program)?;
 
-    JavaThread::attach();
-    JavaThread::introduce(main_group(), "DestroyJavaVM", false)?;
-    while vm().threads.entries().iter().filter(|it| !it.1.is_daemon()).count() > 1 {
+    while vm().threads.entries().iter().any(|it| !it.1.is_daemon()) {
         vm().a_thread_has_ended.0.wait(None);
     }
-    JavaThread::current()
-        .run(|| boot_class("java/lang/Shutdown")?.call_static("shutdown", "", &[]).map(drop))?;
+    if let Err(thrown) = shut_down() {
+        throw::catch(thrown)?;
+    }
     Ok(i32::from(!has_succeeded))
+}
+
+fn shut_down() -> Fallible {
+    let thread = JavaThread::attach();
+    JavaThread::introduce(main_group(), "DestroyJavaVM", false)?;
+    thread
+        .run(|| boot_class("java/lang/Shutdown")?.call_static("shutdown", "", &[]).map(drop))
+        .map(drop)
 }
 
 pub fn main_group() -> Object {
@@ -93,12 +100,8 @@ fn boot() -> Fallible<bool> {
 
     let groups = boot_class("java/lang/ThreadGroup")?;
     let arguments = words![groups.construct("()V", &[])?, strings::new("main")?];
-    vm().main_group.fill(
-        groups.construct(
-            "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V",
-            &arguments,
-        )?,
-    );
+    vm().main_group
+        .fill(groups.construct("(Ljava/lang/ThreadGroup;Ljava/lang/String;)V", &arguments)?);
     JavaThread::introduce(main_group(), "main", false)?;
     vm().allow_throwing();
     initialize(&["java/lang/Module", "java/lang/reflect/Method", "java/lang/ref/Finalizer"])?;

@@ -56,6 +56,8 @@ pub struct Settings {
     pub verifies: bool,
     pub enables_preview: bool,
     pub explains_null_pointers: bool,
+    /// Whether lambdas and string concatenation skip their bootstrap methods.
+    pub links_directly: bool,
     tuning: Tuning,
 }
 
@@ -75,6 +77,7 @@ impl Default for Settings {
             verifies,
             enables_preview,
             explains_null_pointers,
+            links_directly: true,
             tuning,
         }
     }
@@ -215,6 +218,7 @@ impl Settings {
             | "-Xcheck:jni" => {}
             "-noverify" | "-Xverify:none" => self.verifies = false,
             "-Xverify:all" | "-Xverify:remote" => self.verifies = true,
+            "-XX:-DirectLinking" => self.links_directly = false,
             "--enable-preview" => self.enables_preview = true,
             "-XX:+ShowCodeDetailsInExceptionMessages" => self.explains_null_pointers = true,
             "-XX:-ShowCodeDetailsInExceptionMessages" => self.explains_null_pointers = false,

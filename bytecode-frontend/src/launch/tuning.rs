@@ -29,6 +29,8 @@ fn trace(topic: &'static str) -> Change {
 
 impl Tuning {
     pub fn apply(&self, options: &mut Options) {
+        // HotSpot keeps classes and code outside the heap too.
+        options.exempts_trees = true;
         options.max_stack = Some(DEFAULT_STACK * STACK_FACTOR);
         self.0.iter().for_each(|change| change(options));
     }

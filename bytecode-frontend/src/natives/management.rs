@@ -1,56 +1,15 @@
-//! The runtime, memory, class loading and thread MXBeans.
+//! The runtime, memory and class loading MXBeans.
 
-use lagotto::Gc;
-use lagotto_classfile::Kind;
-use rustix::time::ClockId;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::system::{START, nanoseconds, processors, total_memory};
+use super::system::{START, processors, total_memory};
 use super::threads::all_threads;
-use super::{Native, Present, native};
+use super::{Native, native, thread_beans};
 use crate::class::boot_class;
 use crate::heap::{NULL, Object, strings};
 use crate::threads::JavaThread;
 use crate::value::{Fallible, Value, Word, words};
 use crate::vm::vm;
-
-fn id_of(thread: &JavaThread) -> i64 {
-    thread.object.get().get("tid")
-}
-
-/// The id 0 stands for the current thread.
-fn thread_with(id: i64) -> Option<Gc<JavaThread>> {
-    if id == 0 {
-        Some(JavaThread::current())
-    } else {
-        all_threads().iter().map(|it| it.get()).find(|it| id_of(it) == id)
-    }
-}
-
-fn cpu_time(id: i64) -> i64 {
-    thread_with(id).and_then(|it| it.cpu_time()).unwrap_or(-1)
-}
-
-/// A negative depth asks for the whole stack.
-fn thread_info(thread: Option<Gc<JavaThread>>, depth: i32) -> Fallible<Object> {
-    let Some(thread) = thread else { return Ok(NULL) };
-    let whole = thread.stack_trace()?.non_null().map_or(&[][..], Object::elements::<Object>);
-    let shown = &whole[..whole.len().min(depth as u32 as usize)];
-    let trace = Object::list(boot_class("java/lang/StackTraceElement")?, shown, |&it| Ok(it))?;
-    let (object, status) = (thread.object.get(), thread.particulars().get::<i32>("threadStatus"));
-    let descriptor = "(Ljava/lang/Thread;ILjava/lang/Object;Ljava/lang/Thread;JJJJ[Ljava/lang/StackTraceElement;)V";
-    let arguments = words![
-        object,
-        status,
-        object.get::<Object>("parkBlocker"),
-        NULL,
-        0i64,
-        -1i64,
-        0i64,
-        -1i64,
-        trace
-    ];
-    boot_class("java/lang/management/ThreadInfo")?.construct(descriptor, &arguments)
-}
 
 fn empty(class: &'static str) -> Option<Native> {
     native(move || Object::new_array(boot_class(class)?.array()?, 0))
@@ -76,6 +35,8 @@ pub fn find(class: &str, name: &str) -> Option<Native> {
                     "compTimeMonitoringSupport",
                     "currentThreadCpuTimeSupport",
                     "otherThreadCpuTimeSupport",
+                    "objectMonitorUsageSupport",
+                    "synchronizerUsageSupport",
                 ];
                 supported.iter().for_each(|it| class.known_field(it).set(NULL, true.word()));
                 Ok(())
@@ -93,7 +54,7 @@ pub fn find(class: &str, name: &str) -> Option<Native> {
             "getDaemonThreadCount" => count(JavaThread::is_daemon),
             "getPeakThreadCount" => native(|| vm().thread_counts.0.peak() as i32),
             "getTotalThreadCount" => native(|| vm().thread_counts.0.started() as i64),
-            "isThreadCpuTimeEnabled" => native(|| true),
+            "isThreadCpuTimeEnabled" => native(|| !thread_beans::HIDES_CPU_TIME.load(Relaxed)),
             "getVerboseClass"
             | "getVerboseGC"
             | "isThreadContentionMonitoringEnabled"
@@ -123,46 +84,7 @@ pub fn find(class: &str, name: &str) -> Option<Native> {
         ("GarbageCollectorImpl", "getCollectionTime") => {
             native(|| (lagotto::statistics().collection_seconds * 1e3) as i64)
         }
-        ("ThreadImpl", _) => match name {
-            "getThreads" => super::threads::find("Thread", name),
-            "getThreadInfo1" => native(|Present(ids), depth, Present(infos)| {
-                let mut ids = ids.elements::<i64>().iter().enumerate();
-                ids.try_for_each(|(index, &id)| {
-                    thread_info(thread_with(id), depth).map(|it| infos.set_element(index, it))
-                })
-            }),
-            "dumpThreads0" => native(|ids: Object, _: bool, _: bool, depth| {
-                let everyone = || {
-                    Object::primitives(
-                        Kind::Long,
-                        &all_threads().iter().map(|it| id_of(&it.get())).collect::<Vec<_>>(),
-                    )
-                };
-                let ids = ids.non_null().map_or_else(everyone, Ok)?;
-                Object::list(
-                    boot_class("java/lang/management/ThreadInfo")?,
-                    ids.elements(),
-                    |&id| thread_info(thread_with(id), depth),
-                )
-            }),
-            "getThreadTotalCpuTime0" | "getThreadUserCpuTime0" => {
-                native(
-                    |id| if id == 0 { nanoseconds(ClockId::ThreadCPUTime) } else { cpu_time(id) },
-                )
-            }
-            "getThreadTotalCpuTime1" | "getThreadUserCpuTime1" => {
-                native(|Present(ids), Present(times)| {
-                    ids.elements()
-                        .iter()
-                        .enumerate()
-                        .for_each(|(index, &id)| times.set_element(index, cpu_time(id)));
-                })
-            }
-            "resetPeakThreadCount0" => {
-                native(|| vm().thread_counts.0.reset_peak(all_threads().len()))
-            }
-            _ => None,
-        },
+        ("ThreadImpl", _) => thread_beans::find(name),
         _ => None,
     }
     .or_else(|| {

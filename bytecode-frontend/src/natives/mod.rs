@@ -13,6 +13,7 @@ mod management;
 pub mod reflection;
 mod stack;
 mod system;
+mod thread_beans;
 mod threads;
 mod unsafe_memory;
 

@@ -3,11 +3,11 @@
 use std::sync::LazyLock;
 use std::time::{Instant, SystemTime};
 
-use lagotto::{Error, Thrown};
+use lagotto::{Error, Gc, Rooted, Thrown};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::{Native, native};
-use crate::class::boot_class;
+use crate::class::{Method, boot_class};
 use crate::heap::{NULL, Object, strings};
 use crate::throw::throw;
 use crate::value::{Fallible, Value, Word, words};
@@ -42,6 +42,21 @@ fn set_stream(field: &'static str) -> Option<Native> {
 /// A buffer for a counter that nothing outside the process reads.
 fn counter_buffer(bytes: i32) -> Fallible<Word> {
     boot_class("java/nio/ByteBuffer")?.call_static("allocateDirect", "", &words![bytes])
+}
+
+/// Waits until each other thread has been seen outside any access to a memory segment. Its later
+/// accesses find the segment closed.
+fn outwait_memory_accesses() -> bool {
+    let is_access = |it: &Rooted<Gc<Method>>| {
+        it.get().class.name() == "jdk/internal/misc/ScopedMemoryAccess"
+            && !it.get().name().starts_with("close")
+    };
+    for thread in super::threads::all_threads() {
+        while thread.get().frames().is_some_and(|it| it.iter().any(|it| is_access(&it.0))) {
+            lagotto::blocking(std::thread::yield_now);
+        }
+    }
+    true
 }
 
 pub fn find(class: &str, name: &str) -> Option<Native> {
@@ -116,10 +131,7 @@ pub fn find(class: &str, name: &str) -> Option<Native> {
         ("Reference" | "PhantomReference", "clear0") => {
             native(|this: Object| this.set("referent", NULL.word()))
         }
-        // No access to a memory segment spans a poll, so a stop is all that closing takes.
-        ("ScopedMemoryAccess", "closeScope0") => {
-            native(|| lagotto::raw::with_others_stopped(|| true))
-        }
+        ("ScopedMemoryAccess", "closeScope0") => native(outwait_memory_accesses),
         _ => None,
     }
 }

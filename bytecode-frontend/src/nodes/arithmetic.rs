@@ -3,7 +3,7 @@
 use lagotto::{Frame, Stage, Thrown, boundary, staged};
 use lagotto_classfile::{Arithmetic, Comparison, Kind};
 
-use super::{Expression, Operand, Operation, Site, operations};
+use super::{Expression, Operand, Operation, Site, fault, operations};
 use crate::throw;
 use crate::value::{Outcome, Value};
 
@@ -93,8 +93,7 @@ impl Expression for Divisor<'_> {
     fn evaluate(&self, frame: Frame) -> Outcome {
         let divisor: i64 = self.value.get(frame)?;
         if divisor == 0 {
-            self.site.fail(frame);
-            return Err(division_by_zero());
+            return Err(self.site.raise(frame, fault::ARITHMETIC, || division_by_zero()));
         }
         Ok(divisor.word())
     }

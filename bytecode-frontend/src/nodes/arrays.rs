@@ -4,12 +4,15 @@ use std::marker::PhantomData;
 
 use lagotto::{Frame, Gc, Stage, Thrown, boundary, in_compiled_code, is_constant, raw, staged};
 
-use super::{Expression, Link, Operand, Site};
+use super::{Expression, Link, Operand, Site, fault};
 use crate::class::Class;
 use crate::heap::Object;
 use crate::throw::{self, throw};
 use crate::value::{Fallible, Outcome, VOID, Value};
 use crate::vm::vm;
+
+/// HotSpot's limit, which libraries know.
+pub const MAX_LENGTH: i32 = i32::MAX - 2;
 
 #[derive(Stage)]
 pub struct Length<'a> {
@@ -36,8 +39,9 @@ impl Element<'_> {
     #[inline(always)]
     fn check(&self, frame: Frame, array: Object, index: i32) -> Fallible {
         if !self.site.non_null(frame, array)?.has_index(index) {
-            self.site.fail(frame);
-            return Err(out_of_bounds(index, array.length()));
+            return Err(self
+                .site
+                .raise(frame, fault::INDEX, || out_of_bounds(index, array.length())));
         }
         Ok(())
     }
@@ -123,9 +127,9 @@ impl Expression for NewArray<'_> {
     fn evaluate(&self, frame: Frame) -> Outcome {
         let length: i32 = self.length.get(frame)?;
         let class = self.link.get(frame, || self.resolve())?;
-        if length < 0 {
+        if length as u32 > MAX_LENGTH as u32 {
             self.link.site.fail(frame);
-            return Err(negative_size(length));
+            return Err(impossible_length(length));
         }
         Ok(self.link.site.check(frame, Object::new_array(class, length))?.word())
     }
@@ -141,8 +145,13 @@ impl NewArray<'_> {
 
 #[boundary]
 #[cold]
-pub fn negative_size(length: i32) -> Thrown {
-    throw::new("java/lang/NegativeArraySizeException", Some(&length.to_string()))
+pub fn impossible_length(length: i32) -> Thrown {
+    match length {
+        ..0 => throw::new("java/lang/NegativeArraySizeException", Some(&length.to_string())),
+        _ => {
+            throw::new("java/lang/OutOfMemoryError", Some("Requested array size exceeds VM limit"))
+        }
+    }
 }
 
 #[derive(Stage)]

@@ -23,10 +23,14 @@ pub struct Call<'a> {
 impl Call<'_> {
     /// Evaluates the arguments, and gives the first.
     #[inline(always)]
+    #[expect(
+        clippy::needless_range_loop,
+        reason = "staged `enumerate` costs the interpreter a call"
+    )]
     fn pass(&self, frame: Frame) -> Fallible<Word> {
         let mut first = VOID;
-        for (index, argument) in self.arguments.iter().enumerate() {
-            let word = argument.get(frame)?;
+        for index in 0..self.arguments.len() {
+            let word = self.arguments[index].get(frame)?;
             self.site.pass(frame, index, word);
             if index == 0 {
                 first = word;

@@ -8,7 +8,7 @@ use lagotto::{
 use super::objects::TypeTest;
 use super::{Expression, Operand, Site, operations};
 use crate::class::Method;
-use crate::heap::Object;
+use crate::heap::{NULL, Object};
 use crate::threads::monitor;
 use crate::throw;
 use crate::value::{Fallible, Outcome, VOID, Value, Word};
@@ -56,6 +56,8 @@ pub struct Case {
 pub struct Handler {
     /// `None` catches everything.
     pub test: Option<TypeTest>,
+    /// The faults that it catches.
+    pub faults: u8,
     pub target: Label,
     /// Where it expects the exception.
     pub variable: Local<Word>,
@@ -95,6 +97,14 @@ impl Block<'_> {
             return Err(thrown);
         }
         self.start.expect_failure();
+        if let Some(fault) = self.start.unseen_fault(frame) {
+            for handler in self.handlers {
+                if handler.faults & fault != 0 {
+                    return handler.enter(frame, NULL);
+                }
+            }
+            unreachable!();
+        }
         let mut exception = throw::catch(thrown)?;
         for handler in self.handlers {
             let catches = match &handler.test {
@@ -103,16 +113,21 @@ impl Block<'_> {
             };
             match catches {
                 Ok(false) => {}
-                Ok(true) => {
-                    handler.has_caught.enter();
-                    frame.set(handler.variable, exception.word());
-                    return Ok(Step::Goto(handler.target));
-                }
+                Ok(true) => return handler.enter(frame, exception),
                 // The error of a class that cannot be loaded takes the exception's place.
                 Err(thrown) => exception = throw::catch(thrown)?,
             }
         }
         Err(throw::object(exception))
+    }
+}
+
+#[staged]
+impl Handler {
+    fn enter(&self, frame: Frame, exception: Object) -> Onward {
+        self.has_caught.enter();
+        frame.set(self.variable, exception.word());
+        Ok(Step::Goto(self.target))
     }
 }
 

@@ -4,17 +4,21 @@ use std::marker::PhantomData;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicI64, fence};
 
-use lagotto::{Arena, Frame, Gc, Stage, boundary, is_constant, raw, staged};
+use lagotto::{Arena, Assumption, Frame, Gc, Stage, boundary, is_constant, raw, staged};
 use lagotto_classfile::{Kind, descriptor};
 
 use super::arithmetic::ToInt;
-use super::arrays::negative_size;
+use super::arrays::{MAX_LENGTH, impossible_length};
 use super::{Expression, Operand, Operation, null_pointer, operations};
 use crate::class::{Class, Method};
+use crate::heap::references::finalize_later;
 use crate::heap::{NULL, Object};
 use crate::natives::arrays::{copy_quickly, copy_with_checks};
 use crate::threads::JavaThread;
 use crate::value::{Fallible, Outcome, VOID, Value, Word, with_type};
+
+/// From here up, the C library reduces angles less exactly than Java demands.
+const LARGE_ANGLE: f64 = 1e6;
 
 operations! {
     Same(value: Word) { value }
@@ -24,9 +28,9 @@ operations! {
     Ceil(x: f64) { x.ceil() }
     Rint(x: f64) { x.round_ties_even() }
     Abs(x: f64) { x.abs() }
-    Sin(x: f64) { x.sin() }
-    Cos(x: f64) { x.cos() }
-    Tan(x: f64) { x.tan() }
+    Sin(x: f64) { if x.abs() < LARGE_ANGLE { x.sin() } else { large_sin(x) } }
+    Cos(x: f64) { if x.abs() < LARGE_ANGLE { x.cos() } else { large_cos(x) } }
+    Tan(x: f64) { if x.abs() < LARGE_ANGLE { x.tan() } else { large_tan(x) } }
     Exp(x: f64) { x.exp() }
     Log(x: f64) { x.ln() }
     Log10(x: f64) { x.log10() }
@@ -34,6 +38,8 @@ operations! {
         // C has 1 for these.
         if y.is_nan() || x.abs() == 1.0 && y.is_infinite() {
             f64::NAN
+        } else if y == 0.5 && x > 0.0 {
+            x.sqrt()
         } else if y == 2.0 {
             x * x
         } else {
@@ -66,8 +72,8 @@ operations! {
     }
     NewArrayOf(component: Object, length: i32) {
         let component = class_of(component)?;
-        if length < 0 {
-            return Err(negative_size(length));
+        if length as u32 > MAX_LENGTH as u32 {
+            return Err(impossible_length(length));
         }
         Object::new_array(component.array()?, length)?
     }
@@ -110,6 +116,21 @@ pub fn allocate(class: Gc<Class>) -> Fallible<Object> {
     class.instantiate()
 }
 
+#[boundary(pure)]
+fn large_sin(x: f64) -> f64 {
+    libm::sin(x)
+}
+
+#[boundary(pure)]
+fn large_cos(x: f64) -> f64 {
+    libm::cos(x)
+}
+
+#[boundary(pure)]
+fn large_tan(x: f64) -> f64 {
+    libm::tan(x)
+}
+
 #[boundary(leaf)]
 fn current_thread() -> Object {
     JavaThread::current().object.get()
@@ -143,6 +164,20 @@ fn exchange_word(base: Object, offset: i64, expected: i64, new: i64) -> i64 {
     let found = cell.compare_exchange(expected, new, SeqCst, SeqCst).unwrap_or_else(|found| found);
     raw::note_stores(cell.as_ptr().cast(), 8);
     found
+}
+
+/// `Object`'s constructor. Only an object that has been through it is finalized.
+#[derive(Stage)]
+struct Construct<'a>(Operand<'a>, &'a Assumption);
+
+#[staged]
+impl Expression for Construct<'_> {
+    fn evaluate(&self, frame: Frame) -> Outcome {
+        if !self.1.is_valid() {
+            finalize_later(self.0.get(frame)?);
+        }
+        Ok(VOID)
+    }
 }
 
 /// A read or a write through `Unsafe`.
@@ -230,6 +265,12 @@ pub fn body<'a>(
         ("Long", "numberOfLeadingZeros") => LongLeadingZeros::make,
         ("Long", "numberOfTrailingZeros") => LongTrailingZeros::make,
         ("Long", "reverseBytes") => LongReverseBytes::make,
+        ("Object", "<init>") => {
+            return Some(Operand::of(
+                arena,
+                Construct(arguments[0], &crate::vm::vm().pending.has_no_finalizers),
+            ));
+        }
         ("Object", "getClass") => GetClass::make,
         ("Object", "hashCode") | ("System", "identityHashCode") => IdentityHash::make,
         ("System", "arraycopy") => ArrayCopy::make,
@@ -251,7 +292,7 @@ pub fn body<'a>(
             "compareAndSetLong" | "compareAndSetReference" => TrySetWord::make,
             _ => return raw_access(arena, method, arguments),
         },
-        _ => return None,
+        _ => super::bulk::find(class, name, method.descriptor())?,
     };
     Some(operation(arena, arguments))
 }

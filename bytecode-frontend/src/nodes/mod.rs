@@ -2,6 +2,7 @@
 
 pub mod arithmetic;
 pub mod arrays;
+mod bulk;
 pub mod calls;
 pub mod control;
 pub mod fields;
@@ -11,7 +12,7 @@ mod site;
 
 use lagotto::{Arena, Frame, Local, Stage, staged};
 
-pub use self::site::{Link, Site, null_pointer};
+pub use self::site::{Link, Site, fault, null_pointer};
 use crate::value::{Fallible, Outcome, Value, Word};
 
 #[staged]

@@ -3,7 +3,7 @@
 use lagotto::{Final, Frame, Gc, Once, Stage, Thrown, boundary, deoptimize, is_constant, staged};
 use lagotto_classfile::{Index, Kind};
 
-use super::{Expression, Link, Operand, Site};
+use super::{Expression, Link, Operand, Site, fault};
 use crate::class::Class;
 use crate::heap::{NULL, Object};
 use crate::threads::monitor;
@@ -90,8 +90,12 @@ impl Expression for CheckCast<'_> {
     fn evaluate(&self, frame: Frame) -> Outcome {
         let object: Object = self.0.get(frame)?;
         if !object.is_null() && !self.1.passes(frame, object)? {
-            self.1.link.site.fail(frame);
-            return Err(wrong_class(object.class(), self.1.link.class(frame)?));
+            let wanted = self.1.link.class(frame)?;
+            return Err(self
+                .1
+                .link
+                .site
+                .raise(frame, fault::CAST, || wrong_class(object.class(), wanted)));
         }
         Ok(object.word())
     }

@@ -9,17 +9,40 @@ use crate::stack::Position;
 use crate::throw;
 use crate::value::{Fallible, Word};
 
+/// The exceptions that instructions throw themselves and that programs catch often, each as a bit.
+pub mod fault {
+    pub const NULL_POINTER: u8 = 1;
+    pub const ARITHMETIC: u8 = 2;
+    pub const INDEX: u8 = 4;
+    pub const CAST: u8 = 8;
+    pub const ALL: u8 = 15;
+
+    /// Those that a handler of this class catches.
+    pub fn caught_by(class: &str) -> u8 {
+        match class.strip_prefix("java/lang/") {
+            Some("Throwable" | "Exception" | "RuntimeException") => ALL,
+            Some("NullPointerException") => NULL_POINTER,
+            Some("ArithmeticException") => ARITHMETIC,
+            Some("IndexOutOfBoundsException" | "ArrayIndexOutOfBoundsException") => INDEX,
+            Some("ClassCastException") => CAST,
+            _ => 0,
+        }
+    }
+}
+
 #[derive(Stage)]
 pub struct Site {
     /// The variable from which stack traces read a frame's position.
     variable: Local<Word>,
     has_thrown: BranchProfile,
+    /// The faults whose handlers here never look at the exception.
+    unseen: u8,
     pub position: Position,
 }
 
 impl Site {
-    pub fn new(variable: Local<Word>, position: Position) -> Site {
-        Site { variable, has_thrown: BranchProfile::default(), position }
+    pub fn new(variable: Local<Word>, position: Position, unseen: u8) -> Site {
+        Site { variable, has_thrown: BranchProfile::default(), unseen, position }
     }
 
     /// The class whose code this is.
@@ -49,11 +72,34 @@ impl Site {
         self.mark(frame);
     }
 
+    /// Throws the exception that `make` gives. If nothing would look at that, it leaves the fault
+    /// in place of the frame's position instead, for [`Site::unseen_fault`].
+    #[inline(always)]
+    pub fn raise(&self, frame: Frame, fault: u8, make: impl Fn() -> Thrown) -> Thrown {
+        self.fail(frame);
+        if self.unseen & fault == 0 {
+            return make();
+        }
+        frame.set(self.variable, Word(fault as u64));
+        // SAFETY: it has no words, and the block's handlers take it without asking for an error.
+        unsafe { lagotto::raw::reinterpret(()) }
+    }
+
+    /// Takes the fault that is on its way with no exception, if there is one.
+    #[inline(always)]
+    pub fn unseen_fault(&self, frame: Frame) -> Option<u8> {
+        let word = frame.get(self.variable).0;
+        if self.unseen == 0 || word > fault::ALL as u64 {
+            return None;
+        }
+        self.mark(frame);
+        Some(word as u8)
+    }
+
     #[inline(always)]
     pub fn non_null(&self, frame: Frame, object: Object) -> Fallible<Object> {
         if object.is_null() {
-            self.fail(frame);
-            return Err(null_pointer());
+            return Err(self.raise(frame, fault::NULL_POINTER, || null_pointer()));
         }
         Ok(object)
     }

@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use lagotto::raw::{self, Memory, Shape, Tracer};
-use lagotto::{Entrance, Field, Gc, Opaque, Stage};
+use lagotto::{Entrance, Field, Gc, Opaque, Rooted, Stage};
 
 pub use self::event::Event;
-use crate::class::boot_class;
+use crate::class::{Method, boot_class};
 use crate::heap::{NULL, Object, strings};
 use crate::stack::Position;
 use crate::throw::{self, throw};
@@ -44,6 +44,8 @@ pub struct JavaThread {
     pub scoped_values: Field<Object>,
     /// The exception that native code has not dealt with.
     pub pending: Field<Object>,
+    /// The object whose monitor it waits to enter, or waits in.
+    pub awaited: Field<Object>,
     pub pins: Pins,
     pub signals: Opaque<Signals>,
 }
@@ -58,6 +60,8 @@ pub struct Signals {
     stack: Cell<Option<raw::ThreadStack>>,
     /// The clock of its processor time, or 0.
     clock: Cell<libc::clockid_t>,
+    /// How often it has been blocked by a monitor, and how often it has waited.
+    pauses: [AtomicUsize; 2],
 }
 
 #[derive(Default)]
@@ -269,7 +273,16 @@ impl JavaThread {
         self.particulars().non_null().is_none_or(|it| it.get("daemon"))
     }
 
+    pub fn pauses(&self) -> [i64; 2] {
+        self.signals.0.pauses.each_ref().map(|it| it.load(SeqCst) as i64)
+    }
+
     pub fn set_status(&self, status: Status) {
+        match status {
+            Status::Runnable | Status::Terminated => self.awaited.set(NULL),
+            Status::Blocked => _ = self.signals.0.pauses[0].fetch_add(1, SeqCst),
+            _ => _ = self.signals.0.pauses[1].fetch_add(1, SeqCst),
+        }
         self.particulars().non_null().inspect(|it| it.set("threadStatus", status as i32));
     }
 
@@ -316,32 +329,37 @@ impl JavaThread {
         self.signals.0.wake.set();
     }
 
-    /// An array of `StackTraceElement`, or null if the thread is not running.
-    pub fn stack_trace(&self) -> Fallible<Object> {
-        let mut positions = Vec::new();
-        // Its methods may end once it runs on, and their classes must outlive the trace.
-        let mut classes = Vec::new();
-        let is_running = raw::with_others_stopped(|| {
+    /// Its frames, if it is running. Their methods are rooted, since they may end once it runs on.
+    pub fn frames(&self) -> Option<Vec<(Rooted<Gc<Method>>, Position)>> {
+        raw::with_others_stopped(|| {
+            let mut frames = Vec::new();
             let visit = |frame: lagotto::StackFrame| {
-                positions.extend(Position::of(&frame).filter(|it| !it.method().traits().is_hidden));
+                frames.extend(Position::of(&frame).map(|it| (Rooted::new(it.method()), it)));
                 std::ops::ControlFlow::<()>::Continue(())
             };
             // SAFETY: the thread clears it before it leaves the engine, and is stopped.
-            let walked = self.signals.0.stack.get().map(|stack| unsafe { stack.walk(visit) });
-            classes.extend(positions.iter().map(|it| lagotto::Rooted::new(it.method())));
-            walked.is_some()
-        });
-        if is_running { crate::stack::elements(&positions) } else { Ok(NULL) }
+            unsafe { self.signals.0.stack.get()?.walk(visit) };
+            Some(frames)
+        })
+    }
+
+    /// An array of `StackTraceElement`, or null if the thread is not running.
+    pub fn stack_trace(&self) -> Fallible<Object> {
+        let Some(frames) = self.frames() else { return Ok(NULL) };
+        let shown = frames.iter().map(|it| it.1).filter(|it| !it.method().traits().is_hidden);
+        crate::stack::elements(&shown.collect::<Vec<_>>())
     }
 }
 
 /// Starts a system thread in the engine. Any error that is not an exception ends the program.
 pub fn spawn(name: &str, body: impl FnOnce() -> Fallible + Send + 'static) -> std::io::Result<()> {
     let entrance = Entrance::current();
+    // A thread that ends has no use for the news that the heap is full.
+    let body = || body().map(|()| raw::forget_exhaustion());
     let run = move || {
         let body = std::panic::AssertUnwindSafe(|| entrance.enter(body));
         match std::panic::catch_unwind(body) {
-            Ok(Ok(())) | Ok(Err(lagotto::Error::HeapExhausted)) => {}
+            Ok(Ok(())) => {}
             Ok(Err(error)) => vm().end(error),
             // As a panic of the main thread would.
             Err(_) => vm().end(lagotto::Error::Exit(101)),

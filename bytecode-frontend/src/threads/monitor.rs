@@ -72,6 +72,7 @@ fn enter_after_others(object: Object, count: u32) {
         bits.load(Relaxed) & LOCKED == 0 && try_lock(object, LOCKED)
     };
     if !(0..SPINS).any(|_| is_free()) {
+        thread.awaited.set(object);
         thread.set_status(Status::Blocked);
         blocking(|| {
             while let seen = bits.fetch_or(LOCKED | CONTENDED, Acquire)
@@ -119,6 +120,15 @@ pub fn release_all() {
     }
 }
 
+/// Shows `inspect` the objects that a thread has locked, which stay in place meanwhile.
+pub fn held_by<R>(thread: &JavaThread, inspect: impl FnOnce(&[Object]) -> R) -> R {
+    lagotto::raw::with_others_stopped(|| {
+        let held: Vec<_> =
+            thread.pins.monitors.borrow().iter().map(|it| Word(it.0 as u64).get()).collect();
+        inspect(&held)
+    })
+}
+
 pub fn is_held(object: Object) -> bool {
     JavaThread::current().pins.monitors.borrow().iter().any(|it| it.0 == object.address())
 }
@@ -135,6 +145,7 @@ pub fn wait(object: Object, timeout: Option<Duration>) -> Fallible {
     let (_, count) = thread.pins.monitors.borrow_mut().swap_remove(position);
     unlock(object);
     let status = if timeout.is_some() { Status::WaitingAWhile } else { Status::Waiting };
+    thread.awaited.set(object);
     thread.block(status, timeout, || is_notified.load(SeqCst));
     enter_after_others(object, count);
     if is_notified.load(SeqCst) {

@@ -63,6 +63,7 @@ impl Collector {
         self.blocks.sweep(full);
 
         let live_bytes = self.blocks.live_bytes.saturating_add(self.charged_bytes);
+        self.policy.exempt_bytes = if heap.config.exempts_charges { self.charged_bytes } else { 0 };
         self.policy.record_collection(full, live_bytes, root_bytes);
         if full {
             self.blocks.space.shrink(self.policy.headroom());
@@ -73,7 +74,8 @@ impl Collector {
         let resident_bytes = self.blocks.space.resident_bytes();
         let mut totals = heap.totals.lock();
         totals.allocated_at_collection = heap.allocated_bytes.load(Relaxed);
-        let number = totals.record(full, live_bytes, resident_bytes, pause);
+        let number =
+            totals.record(full, live_bytes - self.policy.exempt_bytes, resident_bytes, pause);
         drop(totals);
         if heap.config.trace {
             let name = match (full, emptied_blocks) {

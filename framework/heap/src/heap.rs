@@ -18,6 +18,8 @@ pub struct Config {
     /// The limit on live objects and what is charged to them. `None` is half of the memory that
     /// the machine, the control group and the address-space limit allow.
     pub max_bytes: Option<usize>,
+    /// Whether what is charged to objects comes on top of that limit.
+    pub exempts_charges: bool,
     /// The limit on the stack of each thread and each coroutine.
     pub max_stack_bytes: usize,
     /// Collect at every allocation, at first, and less often as collections get dearer. Mix in
@@ -61,7 +63,14 @@ pub struct Heap {
 
 impl Default for Config {
     fn default() -> Config {
-        Config { max_bytes: None, max_stack_bytes: 400 << 20, stress: false, seed: 0, trace: false }
+        Config {
+            max_bytes: None,
+            exempts_charges: false,
+            max_stack_bytes: 400 << 20,
+            stress: false,
+            seed: 0,
+            trace: false,
+        }
     }
 }
 

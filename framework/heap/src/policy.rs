@@ -24,6 +24,8 @@ const STRESS_EASING: u64 = 10_000;
 
 pub struct Policy {
     pub limit: usize,
+    /// Those of the old bytes that do not count towards the limit.
+    pub exempt_bytes: usize,
     /// Allocated or charged since the last collection.
     pub young_bytes: usize,
     /// Old objects and what is charged to them.
@@ -48,6 +50,7 @@ impl Policy {
         let limit = config.max_bytes.unwrap_or_else(|| available_memory() / 2);
         Policy {
             limit,
+            exempt_bytes: 0,
             young_bytes: 0,
             old_bytes: 0,
             nursery: MIN_NURSERY,
@@ -62,9 +65,13 @@ impl Policy {
         }
     }
 
+    fn ceiling(&self) -> usize {
+        self.limit.saturating_add(self.exempt_bytes)
+    }
+
     /// Whether to collect before allocating `bytes` more.
     pub fn wants_collection(&self, bytes: usize) -> bool {
-        let room = self.limit.saturating_sub(self.old_bytes).max(NURSERY_AT_LIMIT);
+        let room = self.ceiling().saturating_sub(self.old_bytes).max(NURSERY_AT_LIMIT);
         self.young_bytes.saturating_add(bytes) > self.nursery.min(room)
     }
 
@@ -76,7 +83,7 @@ impl Policy {
 
     /// Whether the limit leaves room for `bytes` beside the old objects.
     pub fn fits(&self, bytes: usize) -> bool {
-        self.old_bytes.saturating_add(bytes) <= self.limit
+        self.old_bytes.saturating_add(bytes) <= self.ceiling()
     }
 
     pub fn wants_everything_moved(&mut self) -> bool {
@@ -99,7 +106,7 @@ impl Policy {
         if full {
             self.nursery = self.nursery.min(old_bytes.saturating_mul(4)).max(MIN_NURSERY);
             let growth = old_bytes.max(MIN_OLD_GROWTH).max(self.nursery);
-            self.full_threshold = old_bytes.saturating_add(growth).min(self.limit);
+            self.full_threshold = old_bytes.saturating_add(growth).min(self.ceiling());
             self.allocated_since_full = 0;
         } else {
             self.allocated_since_full = self.allocated_since_full.saturating_add(self.young_bytes);

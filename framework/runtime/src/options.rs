@@ -41,6 +41,8 @@ pub struct Options {
     pub stress_gc: bool,
     pub seed: u64,
     pub max_heap: Option<usize>,
+    /// Whether trees, and other memory that is charged to objects, come on top of `max_heap`.
+    pub exempts_trees: bool,
     /// In bytes, for each thread and coroutine.
     pub max_stack: Option<usize>,
     /// Check the graph after every pass.

@@ -81,6 +81,11 @@ pub unsafe fn try_allocate<T: Stage>(
     Ok(address)
 }
 
+/// For a guest that has just reported a full heap: lets it run on until it fills the heap again.
+pub fn forget_exhaustion() {
+    Thread::current().take_exhaustion();
+}
+
 /// Runs `inside` with no collection, so that it may keep references anywhere. It must not wait.
 pub fn without_collection<R>(inside: impl FnOnce() -> R) -> R {
     Thread::current().mutator.without_collection(inside)

@@ -70,6 +70,7 @@ impl Runtime {
     pub fn new(options: Options, compiler: Option<Box<dyn Compiler>>) -> Arc<Runtime> {
         let heap = Heap::new(Config {
             max_bytes: options.max_heap,
+            exempts_charges: options.exempts_trees,
             stress: options.stress_gc,
             seed: options.seed,
             trace: options.traces("gc"),

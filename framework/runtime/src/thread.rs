@@ -256,9 +256,10 @@ impl Thread {
         self.runtime.cancelled.load(Relaxed) || self.run_has_ended.load(Relaxed)
     }
 
-    /// For a thread that is ending: whether the heap ran out and nothing has been thrown for it.
+    /// Whether the heap ran out and nothing has been thrown for it, nor will be now.
     pub fn take_exhaustion(&self) -> bool {
-        self.mutator.poll().exhausted || self.heap_is_exhausted.take()
+        self.answer_poll();
+        self.heap_is_exhausted.take()
     }
 
     pub fn restart_stress_countdown(&self) {

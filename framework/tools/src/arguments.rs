@@ -172,9 +172,9 @@ impl Arguments {
             stress_gc: self.stress.contains(&Stress::Gc),
             seed: self.seed,
             max_heap: self.max_heap,
-            max_stack: None,
             verify: cfg!(debug_assertions),
             tunables,
+            ..Options::default()
         }
     }
 }

@@ -22,7 +22,8 @@ end
 chain(20)
 collect()
 print(size(keys))
-kept = nil
+-- Emptied rather than dropped, since a stale word on the stack may keep the table itself.
+for i = #kept, 1, -1 do kept[i] = nil end
 collect()
 print(size(keys), size(values))
 

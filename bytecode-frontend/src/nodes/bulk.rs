@@ -1,0 +1,95 @@
+//! The loops over bytes that the JDK's strings and arrays spend most of their time in.
+//!
+//! The JDK's callers have checked the arguments, as they must for HotSpot's intrinsics.
+
+use lagotto::boundary;
+
+use super::{Expression, Operand, Operation, operations};
+use crate::heap::{ELEMENTS, Object};
+use crate::value::{Outcome, Value};
+
+operations! {
+    BytesEqual(a: Object, b: Object) { a.length() == b.length() && mismatch(a, ELEMENTS as i64, b, ELEMENTS as i64, a.length() as i64) < 0 }
+    BytesHash(bytes: Object) { hash(bytes) }
+    IndexOf(bytes: Object, wanted: i32, from: i32, end: i32) {
+        if wanted as u32 > 0xff || from >= end { -1 } else { index_of(bytes, wanted as u8, from, end) }
+    }
+    CountPositives(bytes: Object, from: i32, count: i32) { count_positives(bytes, from, count) }
+    HasNegatives(bytes: Object, from: i32, count: i32) { count_positives(bytes, from, count) < count }
+    Mismatch(a: Object, from: i64, b: Object, to: i64, count: i32, shift: i32) {
+        (mismatch(a, from, b, to, (count as i64) << shift) >> shift) as i32
+    }
+    FusedDouble(a: f64, b: f64, c: f64) { fused_double(a, b, c) }
+    FusedFloat(a: f32, b: f32, c: f32) { fused_float(a, b, c) }
+    MultiplyHigh(a: i64, b: i64) { multiply_high(a, b) }
+}
+
+#[boundary(leaf)]
+fn hash(bytes: Object) -> i32 {
+    bytes
+        .elements::<u8>()
+        .iter()
+        .fold(0, |hash: i32, &byte| hash.wrapping_mul(31).wrapping_add(byte.into()))
+}
+
+#[boundary(leaf)]
+fn index_of(bytes: Object, wanted: u8, from: i32, end: i32) -> i32 {
+    let range = bytes.elements().get(from as usize..end as usize).unwrap_or_default();
+    memchr::memchr(wanted, range).map_or(-1, |it| from + it as i32)
+}
+
+#[boundary(leaf)]
+fn count_positives(bytes: Object, from: i32, count: i32) -> i32 {
+    let range = bytes
+        .elements::<u8>()
+        .get(from as usize..(from as usize).wrapping_add(count as usize))
+        .unwrap_or_default();
+    if range.is_ascii() {
+        count
+    } else {
+        range.iter().take_while(|it| it.is_ascii()).count() as i32
+    }
+}
+
+/// The offset of the first byte that differs, or -1.
+#[boundary(leaf)]
+fn mismatch(a: Object, from: i64, b: Object, to: i64, bytes: i64) -> i64 {
+    // SAFETY: the caller has checked the ranges, as for `Unsafe`.
+    let range = |base: Object, offset| unsafe {
+        std::slice::from_raw_parts(base.at::<u8>(offset as usize), bytes as usize)
+    };
+    if bytes <= 0 || range(a, from) == range(b, to) {
+        return -1;
+    }
+    range(a, from).iter().zip(range(b, to)).position(|(a, b)| a != b).map_or(-1, |it| it as i64)
+}
+
+#[boundary(pure)]
+fn fused_double(a: f64, b: f64, c: f64) -> f64 {
+    a.mul_add(b, c)
+}
+
+#[boundary(pure)]
+fn fused_float(a: f32, b: f32, c: f32) -> f32 {
+    a.mul_add(b, c)
+}
+
+#[boundary(pure)]
+fn multiply_high(a: i64, b: i64) -> i64 {
+    ((i128::from(a) * i128::from(b)) >> 64) as i64
+}
+
+pub(super) fn find(class: &str, name: &str, descriptor: &str) -> Option<Operation> {
+    Some(match (class, name, descriptor) {
+        ("java/lang/StringLatin1", "equals", "([B[B)Z") => BytesEqual::make,
+        ("java/lang/StringLatin1", "hashCode", "([B)I") => BytesHash::make,
+        ("java/lang/StringLatin1", "indexOfChar", "([BIII)I") => IndexOf::make,
+        ("java/lang/StringCoding", "countPositives", "([BII)I") => CountPositives::make,
+        ("java/lang/StringCoding", "hasNegatives", "([BII)Z") => HasNegatives::make,
+        ("jdk/internal/util/ArraysSupport", "vectorizedMismatch", _) => Mismatch::make,
+        ("java/lang/Math", "fma", "(DDD)D") => FusedDouble::make,
+        ("java/lang/Math", "fma", "(FFF)F") => FusedFloat::make,
+        ("java/lang/Math", "multiplyHigh", _) => MultiplyHigh::make,
+        _ => return None,
+    })
+}
