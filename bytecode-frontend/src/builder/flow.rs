@@ -7,7 +7,7 @@ use lagotto_classfile::{Code, Instruction, Shuffle};
 const MAX_SEARCH: usize = 40;
 
 pub struct Flow<'c> {
-    /// In the order of the code.
+    /// In the order of the code, after an empty one.
     pub blocks: Vec<&'c [(u16, Instruction)]>,
 }
 
@@ -20,11 +20,12 @@ impl<'c> Flow<'c> {
         let runs_on = |last: &(u16, Instruction), next: &(u16, Instruction)| {
             last.1.continues() && last.1.targets().next().is_none() && !starts[next.0.into()]
         };
-        Flow { blocks: instructions.chunk_by(runs_on).collect() }
+        Flow { blocks: [&[][..]].into_iter().chain(instructions.chunk_by(runs_on)).collect() }
     }
 
     pub fn label_at(&self, offset: u16) -> Label {
-        Label(self.blocks.partition_point(|block| block[0].0 < offset) as u32)
+        Label(self.blocks.partition_point(|block| block.first().is_none_or(|it| it.0 < offset))
+            as u32)
     }
 
     /// Whether the handler at `label` surely never reads its exception.

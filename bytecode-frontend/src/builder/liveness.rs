@@ -4,6 +4,8 @@ use fixedbitset::FixedBitSet;
 use lagotto::Label;
 use smallvec::SmallVec;
 
+use crate::nodes::control::ENTRY;
+
 /// What one block does with the variables, by their numbers.
 #[derive(Default)]
 pub struct Usage {
@@ -29,7 +31,7 @@ impl Usage {
 /// For each block, the variables that may be set when it starts but are not read from there on.
 pub fn dead_variables(mut blocks: Vec<Usage>, parameters: usize) -> Vec<FixedBitSet> {
     let mut dead = vec![FixedBitSet::new(); blocks.len()];
-    if blocks.len() == 1 && blocks[0].successors.is_empty() {
+    if blocks.iter().all(|it| it.successors.is_empty() && it.handlers.is_empty()) {
         return dead;
     }
     let (mut has_changed, mut live) = (true, FixedBitSet::new());
@@ -44,7 +46,7 @@ pub fn dead_variables(mut blocks: Vec<Usage>, parameters: usize) -> Vec<FixedBit
             blocks[index].live.union_with(&live);
         }
     }
-    (0..parameters).for_each(|it| blocks[0].write(it));
+    (0..parameters).for_each(|it| blocks[ENTRY.0 as usize].write(it));
     for block in &blocks {
         for next in block.successors.iter().chain(&block.handlers) {
             dead[next.0 as usize].union_with(&block.live);

@@ -13,7 +13,7 @@ use super::liveness::{Usage, dead_variables};
 use super::stack::{Entries, Entry, Stack, Variable};
 use crate::nodes::arithmetic::{self, Divisor, FloatToDouble, IntAdd};
 use crate::nodes::arrays::*;
-use crate::nodes::control::{Block, Body, Case, Exit, Handler};
+use crate::nodes::control::{Block, Body, Case, ENTRY, Exit, Handler};
 use crate::nodes::fields::*;
 use crate::nodes::objects::*;
 use crate::nodes::{Expression, Link, Operand, Operation, Site, fault};
@@ -38,7 +38,7 @@ pub(super) fn body<'a>(
     let mut blocks: Vec<Option<Block>> = (0..count).map(|_| None).collect();
     let mut usages: Vec<Usage> = (0..count).map(|_| Usage::default()).collect();
     let mut has_loop = false;
-    translator.expect(Label(0), Vec::new());
+    translator.expect(ENTRY, Vec::new());
     while let Some(label) = translator.waiting.pop() {
         blocks[label.0 as usize] = Some(translator.block(label, code));
         let usage = std::mem::take(&mut translator.stack.usage);
@@ -50,7 +50,7 @@ pub(super) fn body<'a>(
         let dead = arena.list(dead.ones().map(|it| variables.all[it]).collect::<Vec<_>>());
         let unreachable = || Block {
             statements: &[],
-            exit: Exit::Goto(Label(0)),
+            exit: Exit::Goto(ENTRY),
             handlers: &[],
             dead,
             start: tree.site(0),
@@ -201,7 +201,7 @@ impl<'a> Translator<'a, '_, '_> {
                 let cases: Vec<_> = self.flow.return_points().map(|it| (it.0 as i32, it)).collect();
                 self.stack.usage.successors.extend(cases.iter().map(|it| it.1));
                 let key = self.stack.read(Variable::Local(local));
-                self.switch(key, &cases, cases.first().map_or(Label(0), |it| it.1))
+                self.switch(key, &cases, cases.first().map_or(ENTRY, |it| it.1))
             }
             Instruction::Return(kind) => {
                 let declared = Kind::of(descriptor::result(self.stack.tree.method.descriptor()));

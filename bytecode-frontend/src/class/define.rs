@@ -258,10 +258,10 @@ fn parse(bytes: Box<[u8]>, name: Option<&str>, is_trusted: bool) -> Fallible<Cla
     Ok(file)
 }
 
-fn supertypes(
-    loader: Gc<Loader>,
-    file: &ClassFile,
-) -> Fallible<(Option<Gc<Class>>, Vec<Gc<Class>>)> {
+/// A superclass and interfaces.
+type Supertypes = (Option<Gc<Class>>, Vec<Gc<Class>>);
+
+fn supertypes(loader: Gc<Loader>, file: &ClassFile) -> Fallible<Supertypes> {
     let key = (loader.address(), file.name().to_owned());
     if UNFINISHED.with_borrow(|it| it.contains(&key)) {
         throw!(ClassCircularityError, "{}", file.name());

@@ -180,8 +180,9 @@ impl Method {
     fn find_symbol(&self, symbol: &str) -> Fallible<usize> {
         let (loader, jdk) = (self.class.loader, vm().jdk());
         // SAFETY: only the address is taken.
+        let in_core = || unsafe { jdk.core_library.get::<usize>(symbol) };
         if loader.is_boot()
-            && let Ok(found) = unsafe { jdk.core_library.get::<usize>(symbol) }
+            && let Ok(found) = in_core()
         {
             return Ok(*found);
         }

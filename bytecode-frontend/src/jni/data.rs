@@ -47,8 +47,8 @@ fn region(string: Handle, start: i32, length: i32) -> Fallible<Vec<u16>> {
 }
 
 extern "C" fn new_string(_: Env, first: *const u16, length: i32) -> Handle {
-    // SAFETY: native code passes so many units.
     let units = if length > 0 {
+        // SAFETY: native code passes so many units.
         unsafe { std::slice::from_raw_parts(first, length as usize) }
     } else {
         &[]
@@ -65,8 +65,8 @@ extern "C" fn string_units(_: Env, string: Handle, is_copy: Option<&mut u8>) -> 
 }
 
 extern "C" fn string_region(_: Env, string: Handle, start: i32, length: i32, buffer: *mut u16) {
-    // SAFETY: native code passes room for them.
     serve(|| {
+        // SAFETY: native code passes room for them.
         region(string, start, length).map(|it| unsafe { buffer.copy_from(it.as_ptr(), it.len()) })
     })
 }

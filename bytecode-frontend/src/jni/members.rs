@@ -222,8 +222,8 @@ extern "C" fn register_natives(
         }
         Ok(())
     };
-    // SAFETY: native code passes so many.
     serve_or(FAILED, || {
+        // SAFETY: native code passes so many.
         (0..count as usize).try_for_each(|it| register(unsafe { &*first.add(it) })).map(|()| OK)
     })
 }

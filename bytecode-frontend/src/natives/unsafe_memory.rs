@@ -54,15 +54,14 @@ pub fn find(name: &str) -> Option<Native> {
         "unpark" => native(|_: Word, thread: Object| {
             thread.non_null().and_then(JavaThread::of).map(|it| it.unpark())
         }),
-        // SAFETY: any size may be asked for.
         "allocateMemory0" => {
+            // SAFETY: any size may be asked for.
             native(|_: Word, bytes: i64| unsafe { libc::malloc(bytes as usize) } as i64)
         }
-        // SAFETY: the caller of `Unsafe` vouches for the address.
-        "reallocateMemory0" => {
-            native(|_: Word, at: i64, bytes: i64| unsafe { libc::realloc(at as _, bytes as usize) }
-                as i64)
-        }
+        "reallocateMemory0" => native(|_: Word, at: i64, bytes: i64| {
+            // SAFETY: the caller of `Unsafe` vouches for the address.
+            (unsafe { libc::realloc(at as _, bytes as usize) }) as i64
+        }),
         // SAFETY: as above.
         "freeMemory0" => native(|_: Word, at: i64| unsafe { libc::free(at as _) }),
         "setMemory0" => native(|_: Word, base: Object, offset: i64, bytes: i64, value: i8| {

@@ -23,10 +23,6 @@ pub struct Call<'a> {
 impl Call<'_> {
     /// Evaluates the arguments, and gives the first.
     #[inline(always)]
-    #[expect(
-        clippy::needless_range_loop,
-        reason = "staged `enumerate` costs the interpreter a call"
-    )]
     fn pass(&self, frame: Frame) -> Fallible<Word> {
         let mut first = VOID;
         for index in 0..self.arguments.len() {

@@ -13,6 +13,9 @@ use crate::threads::monitor;
 use crate::throw;
 use crate::value::{Fallible, Outcome, VOID, Value, Word};
 
+/// The compiler takes label 0 for the head of a loop, so no block of the code has it.
+pub const ENTRY: Label = Label(1);
+
 type Onward = Fallible<Step<Word>>;
 
 #[derive(Stage)]
@@ -185,9 +188,9 @@ impl Expression for Body<'_> {
     #[inline(always)]
     fn evaluate(&self, frame: Frame) -> Outcome {
         if let Some(repeat) = &self.repeat {
-            return repeat.run(self, frame, Label(0));
+            return repeat.run(self, frame, ENTRY);
         }
-        let mut at = Label(0);
+        let mut at = ENTRY;
         loop {
             merge_point(at);
             match self.step(frame, at)? {

@@ -25,6 +25,33 @@ struct Header {
     path: Path,
     /// The slots that are its block's parameters.
     varying: Vec<Slot>,
+    /// Whether its frequency is that of a loop.
+    repeats: bool,
+}
+
+/// Estimates how often each header runs, as the keys go by in order.
+struct Nesting {
+    entry: f32,
+    /// The cycles that have begun: the last key of each, and how often it is entered.
+    open: Vec<(Vec<u64>, f32)>,
+}
+
+impl Nesting {
+    fn new(entry: f32) -> Nesting {
+        Nesting { entry, open: Vec::new() }
+    }
+
+    /// `last` is the last key that comes back to this one, if any does.
+    fn enter(&mut self, key: &[u64], mut frequency: f32, last: Option<Vec<u64>>) -> f32 {
+        // What follows a cycle runs as often as that is entered, however rare its exits look.
+        while let Some((_, entered)) = self.open.pop_if(|it| *it.0 < *key) {
+            frequency = frequency.max(entered);
+        }
+        frequency = frequency.min(self.open.last().map_or(self.entry, |it| it.1 * ASSUMED_TRIPS));
+        let Some(last) = last else { return frequency };
+        self.open.push((last, frequency));
+        frequency * ASSUMED_TRIPS
+    }
 }
 
 impl Evaluator<'_> {
@@ -83,7 +110,8 @@ impl Evaluator<'_> {
         entry: Path,
     ) -> Evaluated<Option<Paths>> {
         let live = context.template.live(head);
-        let frequency = self.facts.frequency(entry.block) * ASSUMED_TRIPS;
+        let mut nesting = Nesting::new(self.facts.frequency(entry.block));
+        let mut current = Vec::new();
         let (mut headers, mut waiting) =
             (FxHashMap::<_, Header>::default(), BTreeMap::<_, Vec<Path>>::new());
         let (mut dominator, mut arriving, mut left, mut holds) =
@@ -111,7 +139,11 @@ impl Evaluator<'_> {
                     resolve(header.path.get(it)) != resolve(path.get(it))
                         && !header.varying.contains(&it)
                 });
-                holds &= changed.is_empty();
+                holds &= changed.is_empty() && header.repeats;
+                let last = self.loop_ends.entry(name(&key)).or_default();
+                if *last < current {
+                    last.clone_from(&current);
+                }
                 let varying = self.varying.entry(name(&key)).or_default();
                 changed.retain(|slot| !varying.contains(slot));
                 varying.extend(changed);
@@ -123,6 +155,13 @@ impl Evaluator<'_> {
             if headers.len().max(self.size) > MAX_GRAPH_SIZE {
                 return Err(Stop::TooLarge);
             }
+            // Most loops come back to their first key, and presuming so spares them a round.
+            let presumed = || key.iter().all(|&it| it == 0).then(|| vec![u64::MAX]);
+            let last = self.loop_ends.get(&name(&key)).cloned().or_else(presumed);
+            let repeats = last.is_some();
+            let incoming = paths.iter().map(|it| self.facts.frequency(it.block)).sum();
+            let frequency = nesting.enter(&key, incoming, last);
+            current.clone_from(&key);
             let path = self.merge(paths, live)?;
             let block = self.block(dominator, frequency);
             if headers.is_empty() {
@@ -130,7 +169,7 @@ impl Evaluator<'_> {
             }
             let varying = self.varying.get(&name(&key)).cloned().unwrap_or_default();
             let mut header =
-                Header { path: Path { block, checkpoint: None, ..path.clone() }, varying };
+                Header { path: Path { block, checkpoint: None, ..path.clone() }, varying, repeats };
             for &slot in &header.varying {
                 header.path.set(slot, Word::Value(self.output.graph.add_parameter(block)));
             }

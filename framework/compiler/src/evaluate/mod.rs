@@ -130,6 +130,8 @@ struct Evaluator<'e> {
     stand_ins: Surroundings<State>,
     /// For each loop and key, the slots that have been found to change.
     varying: FxHashMap<u64, Vec<join::Slot>>,
+    /// For each loop and key that paths come back to, the last key from which they do.
+    loop_ends: FxHashMap<u64, Vec<u64>>,
     /// The addresses of the versions that the code depends on.
     versions: FxHashSet<u64>,
     /// Those of activations that have returned, for the next to use.

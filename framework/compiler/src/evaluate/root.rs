@@ -64,6 +64,7 @@ impl<'e> Evaluator<'e> {
             memory: Default::default(),
             inlining: Inlining::new(task.function),
             varying: Default::default(),
+            loop_ends: Default::default(),
             versions: Default::default(),
             spare_registers: Vec::new(),
             goes_generic,

@@ -18,22 +18,27 @@ pub trait Sequence: Copy {
     fn step(self, index: usize) -> Self::Step;
 
     /// Counts from the end.
+    #[inline]
     fn step_back(self, index: usize) -> Self::Step {
         self.step(self.steps() - 1 - index)
     }
 
+    #[inline]
     fn sequence(self) -> Self {
         self
     }
 
+    #[inline]
     fn rev(self) -> Reversed<Self> {
         Reversed(self)
     }
 
+    #[inline]
     fn enumerate(self) -> Zipped<Range<usize>, Self> {
         Zipped(0..self.steps(), self)
     }
 
+    #[inline]
     fn zip<S: Sequence>(self, other: S) -> Zipped<Self, S> {
         Zipped(self, other)
     }

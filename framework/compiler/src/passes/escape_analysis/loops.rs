@@ -50,7 +50,9 @@ impl Analysis<'_, '_> {
                 return symbol(site.graph, renamed[&number], offset);
             }
             let value = site.settled(value);
-            arguments.extend(Some(value).filter(|_| varies));
+            if varies {
+                arguments.push(value);
+            }
             if varies { site.graph.add_parameter(site.block) } else { value }
         };
         let values: Vec<Value> = entering.iter().map(|&value| carried(self, value, true)).collect();
