@@ -3,12 +3,14 @@
 //! Each class has one table, with an entry for every virtual method that it or a supertype
 //! declares. An entry is filled by the specification's rules when it is first used.
 
-use lagotto::{Gc, Stable, Stage, staged};
+use lagotto::{Gc, Stable, Stage, is_constant, staged};
 use lagotto_classfile::{Access, ClassFile, Member};
 
 use super::{Class, Code, Method};
 use crate::throw::throw;
 use crate::value::Fallible;
+
+type Implemented = (Gc<Class>, u32);
 
 #[derive(Stage)]
 pub struct Tables {
@@ -18,7 +20,9 @@ pub struct Tables {
     /// How many entries belong to it and its superclasses.
     own: u32,
     /// Every interface that it has, with the index of that interface's first entry.
-    interfaces: Box<[(Gc<Class>, u32)]>,
+    interfaces: Box<[Implemented]>,
+    /// The addresses where those begin and end.
+    interfaces_span: (usize, usize),
 }
 
 pub(super) fn has_entry(file: &ClassFile, method: &Member) -> bool {
@@ -33,7 +37,7 @@ impl Tables {
     pub(super) fn new(parent: Option<&Class>, direct: &[Gc<Class>], declared: usize) -> Tables {
         let own = parent.map_or(0, |it| it.tables.own) + declared as u32;
         let inherited = direct.iter().flat_map(|it| it.all_interfaces());
-        let (mut interfaces, mut end) = (Vec::<(Gc<Class>, u32)>::new(), own);
+        let (mut interfaces, mut end) = (Vec::<Implemented>::new(), own);
         let from_parent = parent.into_iter().flat_map(Class::all_interfaces);
         for interface in direct.iter().copied().chain(inherited).chain(from_parent) {
             if interfaces.iter().all(|it| it.0 != interface) {
@@ -42,7 +46,10 @@ impl Tables {
             }
         }
         let entries: Box<[_]> = (0..end).map(|_| Stable::default()).collect();
-        Tables { first: entries.as_ptr(), entries, own, interfaces: interfaces.into() }
+        let interfaces = interfaces.into_boxed_slice();
+        let span = interfaces.as_ptr_range();
+        let interfaces_span = (span.start as usize, span.end as usize);
+        Tables { first: entries.as_ptr(), entries, own, interfaces, interfaces_span }
     }
 
     pub(super) fn own(&self) -> u32 {
@@ -62,10 +69,19 @@ impl Tables {
         None
     }
 
-    #[boundary(pure)]
+    /// The same where the class is not a constant, with no call to find the list.
     #[inline]
-    fn start_of_natively(&self, interface: Gc<Class>) -> Option<u32> {
-        self.start_of(interface)
+    fn search_for(&self, interface: Gc<Class>) -> Option<u32> {
+        let (mut next, end) = self.interfaces_span;
+        while next < end {
+            // SAFETY: the address is that of an element of the list.
+            let &(known, start) = unsafe { &*(next as *const Implemented) };
+            if known == interface {
+                return Some(start);
+            }
+            next += const { size_of::<Implemented>() };
+        }
+        None
     }
 }
 
@@ -75,7 +91,8 @@ impl Class {
     #[inline(always)]
     pub fn dispatch(&self, method: Gc<Method>) -> Fallible<Code> {
         let start = match method.class.is_interface {
-            true => self.tables.start_of_natively(method.class),
+            true if is_constant(self.id) => self.tables.start_of(method.class),
+            true => self.tables.search_for(method.class),
             false => Some(0),
         };
         let Some(start) = start else { return self.select(method)?.code() };

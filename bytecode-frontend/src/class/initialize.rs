@@ -1,6 +1,6 @@
 //! Linking and initialization.
 
-use lagotto::{Gc, Thrown, blocking, raw, staged};
+use lagotto::{Gc, Thrown, blocking, on_larger_stack, raw, stack_is_low, staged};
 use lagotto_classfile::{Access, Hierarchy, Instruction, Kind, Loaded};
 use parking_lot::{Condvar, Mutex};
 use rustc_hash::FxHashMap;
@@ -52,6 +52,9 @@ impl Class {
     #[boundary]
     #[cold]
     fn initialize_now(&self) -> Fallible {
+        if stack_is_low() {
+            return on_larger_stack(|| self.initialize_now());
+        }
         self.link()?;
         if !self.claim()? {
             return Ok(());
@@ -129,6 +132,9 @@ impl Class {
     /// Verifies it and makes its static fields. Threads that race here do the same work twice.
     pub fn link(&self) -> Fallible {
         let (LOADED, Some(file)) = (self.state.get(), &self.about.0.file) else { return Ok(()) };
+        if stack_is_low() {
+            return on_larger_stack(|| self.link());
+        }
         self.superclass.iter().chain(&self.interfaces).try_for_each(|it| it.link())?;
         if !self.about.0.is_trusted && vm().settings().verifies {
             let mut view = View { class: self, thrown: None };

@@ -109,6 +109,22 @@ impl Object {
         unsafe { raw::load(self.element_at::<T>(index), alias::<T>()) }
     }
 
+    /// For two byte arrays of one length.
+    #[inline]
+    pub fn has_same_bytes(self, other: Object) -> bool {
+        let (mut offset, end) = (ELEMENTS, ELEMENTS + self.length() as usize);
+        // SAFETY: an array is filled up to a whole word with zeros.
+        let word =
+            |array: Object, at: usize| unsafe { raw::load(array.at::<u64>(at), alias::<u8>()) };
+        while offset < end {
+            if word(self, offset) != word(other, offset) {
+                return false;
+            }
+            offset += 8;
+        }
+        true
+    }
+
     /// # Safety
     /// As for [`Object::load`].
     #[inline(always)]

@@ -102,16 +102,19 @@ fn define_module(
     Ok(())
 }
 
-/// The boot loader's packages from which a class has been loaded.
+/// The module of one of the boot loader's packages, if that is in the JDK's image and in use.
+fn system_module(package: &str) -> Option<Object> {
+    let module = vm().boot_loader().packages.get(package)?;
+    let is_in_image = !module.get::<Object>("layer").is_null() || package.starts_with("java/");
+    (is_in_image && vm().boot_classes().iter().any(|it| it.package() == package)).then_some(module)
+}
+
 fn system_packages() -> Vec<String> {
-    let mut packages: Vec<_> = vm()
-        .boot_classes()
-        .iter()
-        .filter(|it| !it.is_primitive)
-        .map(|it| it.package().to_owned())
-        .collect();
+    let mut packages: Vec<_> =
+        vm().boot_classes().iter().map(|it| it.package().to_owned()).collect();
     packages.sort();
     packages.dedup();
+    packages.retain(|it| system_module(it).is_some());
     packages
 }
 
@@ -178,12 +181,7 @@ pub fn find(class: &str, name: &str) -> Option<Native> {
         }
         ("BootLoader", "getSystemPackageNames") => native(|| strings::array(&system_packages())),
         ("BootLoader", "getSystemPackageLocation") => native(|package: String| {
-            let module = vm()
-                .boot_loader()
-                .packages
-                .get(&*package)
-                .filter(|_| system_packages().contains(&package))?;
-            Some(format!("jrt:/{}", strings::text(module.get("name"))))
+            Some(format!("jrt:/{}", strings::text(system_module(&package)?.get("name"))))
         }),
         ("Module", "defineModule0") => native(define_module),
         (

@@ -5,11 +5,11 @@
 use lagotto::boundary;
 
 use super::{Expression, Operand, Operation, operations};
-use crate::heap::{ELEMENTS, Object};
+use crate::heap::Object;
 use crate::value::{Outcome, Value};
 
 operations! {
-    BytesEqual(a: Object, b: Object) { a.length() == b.length() && mismatch(a, ELEMENTS as i64, b, ELEMENTS as i64, a.length() as i64) < 0 }
+    BytesEqual(a: Object, b: Object) { a.length() == b.length() && a.has_same_bytes(b) }
     BytesHash(bytes: Object) { hash(bytes) }
     IndexOf(bytes: Object, wanted: i32, from: i32, end: i32) {
         if wanted as u32 > 0xff || from >= end { -1 } else { index_of(bytes, wanted as u8, from, end) }

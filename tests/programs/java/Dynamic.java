@@ -60,6 +60,8 @@ public class Dynamic {
         try { String.class.getDeclaredField("value").setAccessible(true); } catch (RuntimeException e) { System.out.println(e.getClass()); }
         Named proxy = (Named) Proxy.newProxyInstance(Dynamic.class.getClassLoader(), new Class<?>[] {Named.class}, (it, method, rest) -> method.getName());
         System.out.println(proxy.twice() + " " + caller());
+        Proxy.newProxyInstance(null, new Class<?>[] {Runnable.class}, (it, method, rest) -> null);
+        System.out.println(Arrays.stream(Package.getPackages()).filter(it -> it.getName().equals("java.lang")).count());
 
         Point point = new Point(1, -0.5, List.of("a"));
         ByteArrayOutputStream bytes = new ByteArrayOutputStream();
