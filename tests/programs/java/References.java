@@ -34,6 +34,8 @@ public class References {
         new Mortal();
         Cleaner.create().register(new Object(), cleaned::release);
         System.out.println(eventually(() -> finalized.availablePermits() == 1 && cleaned.availablePermits() == 1));
+        // The JDK's call sites remember the first few classes that they meet.
+        for (int i = 0; i < 8; i++) load();
         Reference<Class<?>> unloaded = new WeakReference<>(load());
         System.out.println(eventually(() -> unloaded.get() == null));
 
