@@ -159,7 +159,10 @@ impl Method {
     /// `name` must be a `MemberName` that has been resolved to a method.
     #[inline(always)]
     pub fn of_member_name(name: Object) -> Gc<Method> {
+        assert!(name.may_be(|it| it.layout.is_of_member_names));
         // SAFETY: resolution has made the method its record.
-        unsafe { name.record() }.expect("the member name is resolved")
+        let method: Gc<Method> = unsafe { name.record() }.expect("the member name is resolved");
+        assert!(!lagotto::is_constant(method) || method.is_method);
+        method
     }
 }

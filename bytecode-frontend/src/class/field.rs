@@ -13,12 +13,16 @@ use crate::value::{Value, Word, with_type};
 const ALIASES: std::ops::Range<u64> = 16..1 << 16;
 
 #[derive(Stage)]
+#[repr(C)]
 pub struct Field {
+    /// First here and in a method, since a member name may stand for either.
+    is_method: bool,
     pub class: Gc<Class>,
     /// In the class file.
     pub index: u16,
     pub offset: u32,
     alias: u32,
+    is_static: bool,
     is_volatile: bool,
     /// Whether it keeps the first value other than zero that it is given.
     is_stable: bool,
@@ -43,7 +47,9 @@ impl Field {
                 raw::load_volatile(address)
             } else if self.is_constant.get() && self.class.was_initialized() {
                 raw::load_final(address)
-            } else if self.is_stable {
+            } else if self.is_stable
+                && (self.is_static || object.may_be(|it| it.is_subtype_of(self.class)))
+            {
                 raw::load_stable_of(address, self.alias)
             } else {
                 raw::load(address as *mut T, self.alias)
@@ -87,10 +93,12 @@ impl Field {
                 || (class.name(), name) == ("java/lang/invoke/LambdaForm", "vmentry"));
         let hash = rustc_hash::FxBuildHasher.hash_one((class.name(), name));
         Field {
+            is_method: false,
             class,
             index: index as u16,
             offset,
             alias: (ALIASES.start + hash % (ALIASES.end - ALIASES.start)) as u32,
+            is_static: is(Access::STATIC),
             is_volatile: is(Access::VOLATILE) || is_special,
             is_stable: is_marked
                 || is(Access::FINAL) && !is(Access::STATIC) && class.trusts_finals(),

@@ -25,6 +25,8 @@ pub struct Layout {
     pub references: Box<[u32]>,
     pub strength: Opaque<Option<Strength>>,
     pub has_finalizer: bool,
+    pub is_of_mirrors: bool,
+    pub is_of_member_names: bool,
     /// Zero unless it is an array.
     pub element_size: usize,
     pub has_reference_elements: bool,
@@ -107,6 +109,8 @@ impl Layout {
             end,
             references: references.into(),
             strength: Opaque(strength),
+            is_of_mirrors: is_boot && file.name() == "java/lang/Class",
+            is_of_member_names: is_boot && file.name() == "java/lang/invoke/MemberName",
             has_finalizer: finalizer_does_something(file).unwrap_or(inherits_finalizer),
             ..Layout::default()
         };

@@ -10,7 +10,10 @@ use crate::value::{Fallible, Outcome, Word};
 pub type Code = Gc<Function<Word>>;
 
 #[derive(Stage)]
+#[repr(C)]
 pub struct Method {
+    /// First here and in a field, since a member name may stand for either.
+    pub(super) is_method: bool,
     pub class: Gc<Class>,
     /// In the class file.
     pub index: u16,
@@ -59,6 +62,7 @@ impl Method {
     pub(super) fn new(class: Gc<Class>, index: usize, slot: u32) -> Method {
         let (is_only_choice, code, native, traits) = Default::default();
         Method {
+            is_method: true,
             class,
             index: index as u16,
             slot,

@@ -148,6 +148,7 @@ impl Class {
     /// `mirror` must be a `java.lang.Class`.
     #[inline(always)]
     pub fn of(mirror: Object) -> Gc<Class> {
+        assert!(mirror.may_be(|it| it.layout.is_of_mirrors));
         // SAFETY: only the VM makes mirrors, each with its class.
         unsafe { mirror.record() }.expect("a mirror has a class")
     }

@@ -87,6 +87,7 @@ impl Object {
 
     #[inline(always)]
     pub fn length(self) -> i32 {
+        assert!(self.may_be(|it| it.is_array()));
         // SAFETY: an array begins with its header, which never changes.
         unsafe { &*self.at::<Header>(0) }.length
     }

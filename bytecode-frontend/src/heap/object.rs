@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use lagotto::raw::{self, Memory, Ref, Shape, Tracer, reinterpret, type_of};
-use lagotto::{Final, Gc, Stage, StageEq, staged};
+use lagotto::{Final, Gc, Stage, StageEq, is_constant, staged};
 
 use super::references;
 use crate::class::Class;
@@ -113,6 +113,14 @@ impl Object {
     #[inline(always)]
     pub fn at<T>(self, offset: usize) -> *mut T {
         (self.address() + offset) as *mut T
+    }
+
+    /// False only for a constant whose class `fits` rejects. A call site inlines the methods that it
+    /// has seen, also with constant arguments that were meant for another. That path never runs, but
+    /// the compiler must not read through such an object.
+    #[inline(always)]
+    pub fn may_be(self, fits: impl Fn(Gc<Class>) -> bool) -> bool {
+        !is_constant(self) || fits(self.class())
     }
 
     #[inline(always)]

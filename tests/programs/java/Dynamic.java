@@ -51,6 +51,20 @@ public class Dynamic {
         System.out.println(((Supplier<?>) lookup.defineHiddenClass(bytes, true).lookupClass().getConstructor().newInstance()).get());
     }
 
+    record Word(String text) { static double size(Word word, float unused) { return word.text.length(); } }
+    static final Long NUMBER = 0x1234L << 20;
+    static double low(Long number, float unused) { return number; }
+    static double ofNumber(MethodHandle handle) throws Throwable { return (double) handle.invokeExact(NUMBER, 0f); }
+
+    /** The handles share their code, which therefore inlines `size` with the constant too. */
+    static void sharedForms() throws Throwable {
+        MethodHandle size = MethodHandles.lookup().findStatic(Word.class, "size", MethodType.methodType(double.class, Word.class, float.class));
+        MethodHandle low = MethodHandles.lookup().findStatic(Dynamic.class, "low", size.type().changeParameterType(0, Long.class));
+        double sum = 0;
+        for (int i = 0; i < 6000; i++) sum += (double) size.invokeExact(new Word("abc"), 0f) + ofNumber(low);
+        System.out.println(sum);
+    }
+
     static void reflection() throws Exception {
         Method add = Counter.class.getDeclaredMethod("add", int.class, long.class);
         for (int i = 0; i < 40; i++) Counter.total += (Long) add.invoke(new Counter(), 'a', i);
@@ -75,6 +89,7 @@ public class Dynamic {
     public static void main(String[] arguments) throws Throwable {
         lambdas();
         handles();
+        sharedForms();
         reflection();
     }
 }
