@@ -1,7 +1,9 @@
 //! Java from end to end, with the JDK's `java` as the reference.
 
 mod command;
+mod generator;
 mod programs;
+mod random;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
