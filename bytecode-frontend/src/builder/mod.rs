@@ -30,7 +30,11 @@ pub fn build(method: Gc<Method>) -> Fallible<Code> {
         let mut tree = Tree::new(arena, method);
         let body = match (tree.replacement(), code.zip(instructions)) {
             (Some(replacement), _) => replacement,
-            (None, None) => jni::call::body(arena, method, &tree.arguments()),
+            (None, None) => jni::call::body(
+                arena,
+                method,
+                &jni::forks::redirected(arena, &method, tree.arguments()),
+            ),
             (None, Some((code, instructions))) => {
                 let body = translate::body(&mut tree, &code, &instructions);
                 if !method.is(Access::SYNCHRONIZED) {
@@ -47,7 +51,7 @@ pub fn build(method: Gc<Method>) -> Fallible<Code> {
         } else {
             tree.arguments()[0]
         };
-        tree.finish(Locked { lock, body })
+        tree.finish(Locked { lock, body, seen: Default::default() })
     })
 }
 

@@ -354,7 +354,8 @@ impl<'a> Translator<'a, '_, '_> {
             I::StoreElement(kind) => with_type!(kind, T => {
                 let may_need_mask = self.top_constant().is_none_or(|it| it.0 > 1);
                 self.apply(Void, |[array, index, value]| {
-                    StoreElement::<T> { element: Element { array, index, site }, value, may_need_mask, ty: PhantomData }
+                    let (element, classes) = (Element { array, index, site }, Default::default());
+                    StoreElement::<T> { element, value, may_need_mask, classes, ty: PhantomData }
                 })
             }),
             I::GetStatic(index) | I::PutStatic(index) | I::GetField(index) | I::PutField(index) => {
@@ -371,10 +372,13 @@ impl<'a> Translator<'a, '_, '_> {
             I::NewPrimitiveArray(kind) => self.apply(Reference, |[length]| NewArray {
                 length,
                 link: Link::resolved(site, vm().primitive_array(kind)),
+                is_short: Default::default(),
             }),
-            I::NewArray(index) => {
-                self.apply(Reference, |[length]| NewArray { length, link: Link::new(site, index) })
-            }
+            I::NewArray(index) => self.apply(Reference, |[length]| NewArray {
+                length,
+                link: Link::new(site, index),
+                is_short: Default::default(),
+            }),
             I::NewMultiArray(index, count) => {
                 let entries = self.stack.pop(count.into());
                 let node = NewMultiArray {
@@ -393,6 +397,7 @@ impl<'a> Translator<'a, '_, '_> {
             I::MonitorEnter | I::MonitorExit => self.apply(Void, |[object]| Monitor {
                 object,
                 enters: *instruction == I::MonitorEnter,
+                seen: Default::default(),
                 site,
             }),
             _ => debug_assert_eq!(*instruction, I::Nop),

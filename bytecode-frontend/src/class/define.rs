@@ -114,6 +114,7 @@ impl Class {
             file.map_or(0, |file| file.methods.iter().filter(|it| has_entry(file, it)).count());
         Class {
             id,
+            has_no_subclasses: Default::default(),
             display,
             depth,
             is_interface,

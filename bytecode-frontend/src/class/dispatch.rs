@@ -3,7 +3,7 @@
 //! Each class has one table, with an entry for every virtual method that it or a supertype
 //! declares. An entry is filled by the specification's rules when it is first used.
 
-use lagotto::{Gc, Stable, Stage, is_constant, staged};
+use lagotto::{Gc, Stable, Stage, is_constant, staged, with_probability};
 use lagotto_classfile::{Access, ClassFile, Member};
 
 use super::{Class, Code, Method};
@@ -21,8 +21,18 @@ pub struct Tables {
     own: u32,
     /// Every interface that it has, with the index of that interface's first entry.
     interfaces: Box<[Implemented]>,
-    /// The addresses where those begin and end.
-    interfaces_span: (usize, usize),
+    /// Most of those again, each in the bucket that its id picks.
+    buckets: [Bucket; BUCKETS],
+}
+
+const BUCKETS: usize = 32;
+
+#[derive(Clone, Copy, Default, Stage)]
+struct Bucket {
+    id: u32,
+    start: u16,
+    /// Whether some interface belongs here and is only in the list.
+    overflows: bool,
 }
 
 pub(super) fn has_entry(file: &ClassFile, method: &Member) -> bool {
@@ -46,10 +56,15 @@ impl Tables {
             }
         }
         let entries: Box<[_]> = (0..end).map(|_| Stable::default()).collect();
-        let interfaces = interfaces.into_boxed_slice();
-        let span = interfaces.as_ptr_range();
-        let interfaces_span = (span.start as usize, span.end as usize);
-        Tables { first: entries.as_ptr(), entries, own, interfaces, interfaces_span }
+        let mut buckets = [Bucket::default(); BUCKETS];
+        for &(interface, start) in &interfaces {
+            let bucket = &mut buckets[interface.id as usize % BUCKETS];
+            match u16::try_from(start) {
+                Ok(start) if bucket.id == 0 => (bucket.id, bucket.start) = (interface.id, start),
+                _ => bucket.overflows = true,
+            }
+        }
+        Tables { first: entries.as_ptr(), entries, own, interfaces: interfaces.into(), buckets }
     }
 
     pub(super) fn own(&self) -> u32 {
@@ -69,19 +84,19 @@ impl Tables {
         None
     }
 
-    /// The same where the class is not a constant, with no call to find the list.
-    #[inline]
-    fn search_for(&self, interface: Gc<Class>) -> Option<u32> {
-        let (mut next, end) = self.interfaces_span;
-        while next < end {
-            // SAFETY: the address is that of an element of the list.
-            let &(known, start) = unsafe { &*(next as *const Implemented) };
-            if known == interface {
-                return Some(start);
-            }
-            next += const { size_of::<Implemented>() };
+    /// The same where the class is not a constant.
+    #[inline(always)]
+    pub(super) fn find(&self, interface: Gc<Class>) -> Option<u32> {
+        let bucket = &self.buckets[interface.id as usize % BUCKETS];
+        if with_probability(bucket.id == interface.id, 0.9) {
+            return Some(bucket.start as u32);
         }
-        None
+        if with_probability(bucket.overflows, 0.1) { self.search_for(interface) } else { None }
+    }
+
+    #[boundary(pure)]
+    fn search_for(&self, interface: Gc<Class>) -> Option<u32> {
+        self.start_of(interface)
     }
 }
 
@@ -90,9 +105,13 @@ impl Class {
     /// The code that an instance runs for `method`, which must have an entry.
     #[inline(always)]
     pub fn dispatch(&self, method: Gc<Method>) -> Fallible<Code> {
+        // See `Object::may_be`.
+        assert!(
+            !is_constant(self.id) || method.class.is_interface || self.is_subtype_of(method.class)
+        );
         let start = match method.class.is_interface {
             true if is_constant(self.id) => self.tables.start_of(method.class),
-            true => self.tables.search_for(method.class),
+            true => self.tables.find(method.class),
             false => Some(0),
         };
         let Some(start) = start else { return self.select(method)?.code() };
@@ -205,7 +224,11 @@ impl Class {
 
     /// Tells each method that one of this class's may override, before there is any instance.
     pub(super) fn note_overrides(&self) -> Fallible {
-        let Some(parent) = self.superclass.filter(|_| !self.is_interface) else { return Ok(()) };
+        let Some(parent) = self.superclass else { return Ok(()) };
+        parent.has_no_subclasses.invalidate();
+        if self.is_interface {
+            return Ok(());
+        }
         for method in self.methods().iter().filter(|it| has_entry(self.file(), it.member())) {
             let (name, descriptor) = (method.name(), method.descriptor());
             for older in parent.lineage().filter_map(|it| it.virtual_method(name, descriptor)) {

@@ -14,7 +14,7 @@ mod loader;
 mod method;
 mod resolve;
 
-use lagotto::{Final, Gc, Once, Opaque, Stable, Stage, is_constant, staged};
+use lagotto::{Assumption, Final, Gc, Once, Opaque, Stable, Stage, is_constant, staged};
 use lagotto_classfile::{Access, Attributes, BootstrapMethod, ClassFile, Kind};
 
 pub use self::constraints::Constraints;
@@ -36,6 +36,7 @@ pub struct Class {
     display: [u32; DISPLAY],
     /// Its place in the displays of its subclasses. Past their end for an interface or an array.
     depth: usize,
+    has_no_subclasses: Assumption,
     state: Final<u8>,
     is_initialized: Final<bool>,
     pub is_interface: bool,
@@ -86,13 +87,26 @@ pub struct About {
 
 #[staged]
 impl Class {
+    /// The reference to this very class.
+    #[inline(always)]
+    pub fn this(&self) -> Gc<Class> {
+        // SAFETY: every class is an object of the heap.
+        unsafe { lagotto::raw::reinterpret(self) }
+    }
+
     #[inline(always)]
     pub fn is_subtype_of(&self, other: Gc<Class>) -> bool {
         if other.depth < DISPLAY {
+            // After this test the compiler knows the class, and it costs a load less.
+            if is_constant(other) && other.has_no_subclasses.is_valid() {
+                return self.this() == other;
+            }
             self.display[other.depth] == other.id
         } else if is_constant((self.id, other.id)) {
             // It must fold, or code after a failing cast would fold fields that are not there.
             self.searches_to(other)
+        } else if other.is_interface {
+            self.tables.find(other).is_some() || self.id == other.id
         } else {
             self.id == other.id || self.searches_to_natively(other)
         }
@@ -106,7 +120,7 @@ impl Class {
     /// For a class of arrays of references.
     #[inline(always)]
     pub fn accepts_element(&self, class: Gc<Class>) -> bool {
-        self.component.is_some_and(|it| it.depth == 0 || it == class || class.is_subtype_of(it))
+        self.component.is_some_and(|it| it.depth == 0 || class.is_subtype_of(it))
     }
 
     fn searches_to(&self, other: Gc<Class>) -> bool {
@@ -155,12 +169,6 @@ impl Class {
 }
 
 impl Class {
-    /// The reference to this very class.
-    pub fn this(&self) -> Gc<Class> {
-        // SAFETY: every class is an object of the heap.
-        unsafe { lagotto::raw::reinterpret(self) }
-    }
-
     pub fn name(&self) -> &str {
         &self.about.0.name
     }

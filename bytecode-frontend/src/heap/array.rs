@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use lagotto::raw::{self, Memory, Shape, Tracer, reinterpret};
-use lagotto::{Gc, Stage, is_constant, staged};
+use lagotto::{ConditionProfile, Gc, Stage, staged};
 use lagotto_classfile::Kind;
 
 use super::{Object, references};
@@ -13,9 +13,6 @@ use crate::vm::vm;
 
 /// Where an array's elements begin.
 pub const ELEMENTS: usize = 16;
-
-/// The longest array whose allocation is compiled in line, so that escape analysis can remove it.
-const MAX_INLINE_LENGTH: i32 = 32;
 
 #[derive(Clone, Copy, Stage)]
 #[repr(C)]
@@ -56,15 +53,20 @@ fn alias<T: Value>() -> u32 {
 
 #[staged]
 impl Object {
-    /// `length` must not be negative.
+    /// `length` must not be negative. A short array is allocated in line.
     #[inline(always)]
-    pub fn new_array(class: Gc<Class>, length: i32) -> Fallible<Object> {
-        if !is_constant((class, length)) || length > MAX_INLINE_LENGTH {
-            return Object::new_array_of_any_length(class, length);
-        }
+    pub fn new_profiled_array(
+        class: Gc<Class>,
+        length: i32,
+        is_short: &ConditionProfile,
+    ) -> Fallible<Object> {
         let (header, bytes) = Object::array_cell(class, length);
+        let tail = bytes - ELEMENTS;
+        if !is_short.profile(tail <= raw::MAX_TAIL) {
+            return Object::new_array(class, length);
+        }
         // SAFETY: the header's kind suits the class, and there is room for the elements.
-        Ok(unsafe { reinterpret(raw::allocate(header, bytes, Header { class, length })) })
+        Ok(unsafe { reinterpret(raw::allocate_with_tail(header, tail, Header { class, length })) })
     }
 
     #[inline(always)]
@@ -76,10 +78,11 @@ impl Object {
         (header, (ELEMENTS + length as usize * class.layout.element_size + 7) & !7)
     }
 
+    /// `length` must not be negative.
     #[boundary(leaf)]
-    fn new_array_of_any_length(class: Gc<Class>, length: i32) -> Fallible<Object> {
+    pub fn new_array(class: Gc<Class>, length: i32) -> Fallible<Object> {
         let (header, bytes) = Object::array_cell(class, length);
-        // SAFETY: as in `new_array`.
+        // SAFETY: as in `new_profiled_array`.
         let allocate = || unsafe { raw::try_allocate(header, bytes, Header { class, length }) };
         let start = allocate().or_else(|_| references::without_soft_references(allocate))?;
         Ok(Object(start as usize))

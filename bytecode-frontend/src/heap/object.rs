@@ -1,9 +1,8 @@
 //! References and instances. Every object begins with its class.
 
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 
-use lagotto::raw::{self, Memory, Ref, Shape, Tracer, reinterpret, type_of};
+use lagotto::raw::{self, Keyed, Memory, Ref, Shape, Tracer, reinterpret, type_of};
 use lagotto::{Final, Gc, Stage, StageEq, is_constant, staged};
 
 use super::references;
@@ -19,9 +18,6 @@ pub const NULL: Object = Object(0);
 
 /// Where an instance's fields begin.
 pub const FIELDS: usize = 8;
-
-/// The low bits of an object's spare header half belong to its monitor, and the rest is its hash.
-const HASH_SHIFT: u32 = 2;
 
 // SAFETY: one word, which is null or an object's address, and is traced.
 unsafe impl Stage for Object {
@@ -91,6 +87,28 @@ impl Object {
         unsafe { reinterpret(raw::allocate(header, size, class)) }
     }
 
+    /// A box of `class`: the one in `cache`, whose first is for `least`, or else a new one.
+    #[inline(always)]
+    pub fn boxed<T: Copy + Into<i64>>(
+        class: Gc<Class>,
+        key: T,
+        cache: Object,
+        least: i32,
+    ) -> Object {
+        let (list, count) = (cache.element_at::<usize>(0) as *const usize, cache.length() as u32);
+        let content = Keyed { head: class, key };
+        // SAFETY: a box has its class and then its value, and the JDK never changes its caches.
+        unsafe {
+            reinterpret(raw::allocate_or_share(
+                raw::header::<Instance>(),
+                list,
+                least,
+                count,
+                content,
+            ))
+        }
+    }
+
     #[inline(always)]
     pub fn address(self) -> usize {
         // SAFETY: any word is a number.
@@ -137,16 +155,6 @@ impl Object {
         // SAFETY: the caller's promise; a record is set once.
         unsafe { raw::load_stable(self.at::<Option<Gc<T>>>(FIELDS) as *const Option<Gc<T>>) }
     }
-
-    #[boundary(leaf)]
-    pub fn hash(self) -> i32 {
-        let bits = self.header_bits();
-        if bits.load(Relaxed) >> HASH_SHIFT == 0 {
-            let fresh = fastrand::u32(1..=u32::MAX >> HASH_SHIFT) << HASH_SHIFT;
-            _ = bits.try_update(SeqCst, SeqCst, |it| (it >> HASH_SHIFT == 0).then_some(it | fresh));
-        }
-        (bits.load(Relaxed) >> HASH_SHIFT) as i32
-    }
 }
 
 impl Object {
@@ -186,11 +194,6 @@ impl Object {
     pub fn slot(&mut self) -> Option<&mut Ref> {
         // SAFETY: null is `None`, and anything else is an object's address.
         unsafe { &mut *std::ptr::from_mut(self).cast::<Option<Ref>>() }.as_mut()
-    }
-
-    pub fn header_bits<'a>(mut self) -> &'a AtomicU32 {
-        // SAFETY: the caller's reference keeps the object alive and in place.
-        unsafe { self.slot().expect("null has no header").guest_bits() }
     }
 
     /// A shallow copy.

@@ -43,8 +43,10 @@ fn find_home() -> Option<PathBuf> {
 
 impl Jdk {
     /// The error is a message for the user.
-    pub fn find() -> Result<Jdk, String> {
-        let home = find_home().ok_or(format!("Java needs a JDK, and none was found. {ADVICE}"))?;
+    pub fn find(named: Option<PathBuf>) -> Result<Jdk, String> {
+        let home = named
+            .or_else(find_home)
+            .ok_or(format!("Java needs a JDK, and none was found. {ADVICE}"))?;
         let place = home.display();
         let facts = std::fs::read_to_string(home.join("release"))
             .map_err(|_| format!("There is no JDK in {place}. {ADVICE}"))?;

@@ -96,7 +96,7 @@ pub extern "C" fn processors() -> i32 {
 }
 
 pub extern "C" fn identity_hash(_: Env, object: Handle) -> i32 {
-    serve(|| Ok(object.get().non_null().map_or(0, |it| it.hash())))
+    serve(|| Ok(object.get().non_null().map_or(0, crate::threads::monitor::hash)))
 }
 
 /// A table in which every function gives zero, since the library asks it only for its version.

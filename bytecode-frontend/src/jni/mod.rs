@@ -6,6 +6,7 @@
 pub mod call;
 mod data;
 pub mod exports;
+pub mod forks;
 mod handles;
 mod invocation;
 mod members;
@@ -60,7 +61,7 @@ fn env() -> Env {
 
 /// Does the work of a JNI function. If that throws, the exception is left pending.
 fn serve_or<R>(failure: R, work: impl FnOnce() -> Fallible<R>) -> R {
-    let outcome = vm().entrance().enter(|| match work() {
+    let outcome = vm().entrance().enter(|| match JavaThread::resume(work) {
         Ok(result) => Ok(Some(result)),
         Err(thrown) => {
             throw::catch(thrown).map(|it| JavaThread::current().pending.set(it)).map(|()| None)

@@ -132,11 +132,11 @@ extern "C" fn is_instance(_: Env, object: Handle, class: Handle) -> bool {
 }
 
 extern "C" fn enter_monitor(_: Env, object: Handle) -> i32 {
-    serve_or(FAILED, || object.present().map(monitor::enter).map(|()| OK))
+    serve_or(FAILED, || object.present().map(monitor::enter_listed).map(|()| OK))
 }
 
 extern "C" fn exit_monitor(_: Env, object: Handle) -> i32 {
-    serve_or(FAILED, || monitor::exit(object.present()?).map(|()| OK))
+    serve_or(FAILED, || monitor::exit_listed(object.present()?).map(|()| OK))
 }
 
 extern "C" fn module_of(_: Env, class: Handle) -> Handle {

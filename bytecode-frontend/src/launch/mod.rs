@@ -27,8 +27,9 @@ const SOURCE: i32 = 4;
 /// The error is a message for the user.
 pub fn run(settings: Result<Settings, String>) -> Fallible {
     std::sync::LazyLock::force(&natives::START);
-    let (settings, jdk) =
-        settings.and_then(|it| Ok((it, Jdk::find()?))).map_err(|it| Thrown::message(None, it))?;
+    let (settings, jdk) = settings
+        .and_then(|it| Jdk::find(it.home()).map(|jdk| (it, jdk)))
+        .map_err(|it| Thrown::message(None, it))?;
     settings.warnings.iter().for_each(|it| eprintln!("Warning: {it}"));
     Vm::create(jdk, settings)?;
     lagotto::translate_errors::<Word>(throw::translate);
@@ -168,7 +169,7 @@ pub fn properties() -> Vec<(String, String)> {
         ("java.home", &*home),
         ("java.library.path", &library_path),
         ("java.vm.info", "mixed mode"),
-        ("java.vm.name", "Lagotto 64-Bit Server VM"),
+        ("java.vm.name", "Lagotto 64-Bit Server VM for OpenJDK"),
         ("java.vm.specification.name", "Java Virtual Machine Specification"),
         ("java.vm.specification.vendor", "Oracle Corporation"),
         ("java.vm.specification.version", &(jdk.release as u8).to_string()),

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use lagotto::{Options, Source};
 use lagotto_classfile::ClassFile;
@@ -107,6 +107,11 @@ fn with_wildcards_expanded(class_path: &str) -> String {
 impl Settings {
     pub fn configure(&self, options: &mut Options) {
         self.tuning.apply(options);
+    }
+
+    /// The JDK that `-Djava.home` names.
+    pub(super) fn home(&self) -> Option<PathBuf> {
+        self.properties.iter().rfind(|it| it.0 == "java.home").map(|it| it.1.clone().into())
     }
 
     /// For `lagotto run`. A class file's folder, less its package, is the class path.

@@ -91,18 +91,35 @@ impl Tuning {
             | "+EliminateAllocations"
             | "+EliminateLocks"
             | "+Inline"
-            | "+UnlockDiagnosticVMOptions" => return Ok(true),
-            "CompileCommand" => {
-                let (command, pattern) = value.split_once([',', ' ']).unwrap_or((value, ""));
-                let pattern = Some(pattern.replace("::", ".").replace(['/', ','], "."));
-                match command {
-                    "exclude" => Box::new(move |it| it.compile_exclude = pattern.clone()),
-                    "compileonly" => Box::new(move |it| it.compile_only = pattern.clone()),
-                    _ => return Ok(command == "quiet"),
-                }
+            | "+UnlockDiagnosticVMOptions"
+            | "+UnlockExperimentalVMOptions" => return Ok(true),
+            "CompileCommand" => return Ok(self.take_command(value)),
+            "CompileCommandFile" => {
+                let text = std::fs::read_to_string(value)
+                    .map_err(|error| format!("Cannot read {value}: {error}"))?;
+                let commands =
+                    text.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('#'));
+                return Ok(commands.filter(|it| !self.take_command(it)).count() == 0);
             }
             _ => return Ok(false),
         });
         Ok(true)
+    }
+
+    fn take_command(&mut self, text: &str) -> bool {
+        let (command, pattern) = text.split_once([',', ' ']).unwrap_or((text, ""));
+        let list: fn(&mut Options) -> &mut Option<String> = match command {
+            "exclude" => |it| &mut it.compile_exclude,
+            "compileonly" => |it| &mut it.compile_only,
+            // A call that stays a call keeps its arguments alive.
+            "dontinline" | "blackhole" => |it| &mut it.never_inline,
+            _ => return matches!(command, "quiet" | "inline"),
+        };
+        let pattern = pattern.replace("::", ".").replace(['/', ','], ".");
+        self.0.push(Box::new(move |options| {
+            let earlier = list(options).take().map(|it| it + "|").unwrap_or_default();
+            *list(options) = Some(earlier + &pattern);
+        }));
+        true
     }
 }

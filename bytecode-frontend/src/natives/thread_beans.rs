@@ -40,6 +40,8 @@ fn cpu_time(id: i64) -> i64 {
 /// What it waits for, and the `Thread` that holds that. Either may be null.
 fn obstacle(thread: &JavaThread) -> (Object, Object) {
     if let Some(lock) = thread.awaited.get().non_null() {
+        // This has its owner list it.
+        monitor::hash(lock);
         let holds = |it: &&lagotto::Rooted<Gc<JavaThread>>| {
             monitor::held_by(&it.get(), |held| held.contains(&lock))
         };
@@ -123,6 +125,9 @@ pub fn find(name: &str) -> Option<Native> {
         "dumpThreads0" => native(|ids: Object, monitors: bool, synchronizers: bool, depth| {
             let everyone = || all_threads().iter().map(|it| id_of(&it.get())).collect();
             let ids = ids.non_null().map_or_else(everyone, |it| it.elements().to_vec());
+            if monitors {
+                monitor::enlist_all();
+            }
             let info = |id| thread_info(thread_with(id), depth, [monitors, synchronizers]);
             Object::list(boot_class("java/lang/management/ThreadInfo")?, ids, info)
         }),

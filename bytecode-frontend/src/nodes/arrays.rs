@@ -2,8 +2,12 @@
 
 use std::marker::PhantomData;
 
-use lagotto::{Frame, Gc, Stage, Thrown, boundary, in_compiled_code, is_constant, raw, staged};
+use lagotto::{
+    ConditionProfile, Frame, Gc, Stage, Thrown, boundary, in_compiled_code, is_constant, raw,
+    staged,
+};
 
+use super::objects::ClassProfile;
 use super::{Expression, Link, Operand, Site, fault};
 use crate::class::Class;
 use crate::heap::Object;
@@ -84,6 +88,7 @@ pub struct StoreElement<'a, T> {
     pub value: Operand<'a>,
     /// Whether it stores a byte that would not do as a boolean.
     pub may_need_mask: bool,
+    pub classes: ClassProfile,
     pub ty: PhantomData<T>,
 }
 
@@ -96,12 +101,12 @@ impl<T: Value> Expression for StoreElement<'_, T> {
         self.element.check(frame, array, index)?;
         if T::TRACES {
             let object: Object = value.get();
-            if !object.is_null() && !array.class().accepts_element(object.class()) {
+            if !object.is_null() && !self.classes.class_of(array).accepts_element(object.class()) {
                 self.element.site.fail(frame);
                 return Err(wrong_element(object));
             }
         } else if const { size_of::<T>() == 1 } && self.may_need_mask {
-            value = (value.get::<i32>() & array.class().layout.byte_mask).word();
+            value = (value.get::<i32>() & self.classes.class_of(array).layout.byte_mask).word();
         }
         // SAFETY: the type and the index have been checked.
         unsafe { array.store::<T>(index, value.get()) };
@@ -120,6 +125,7 @@ pub struct NewArray<'a> {
     pub length: Operand<'a>,
     /// Names the class of the elements, unless those are primitive, and leads to the array's.
     pub link: Link<Class>,
+    pub is_short: ConditionProfile,
 }
 
 #[staged]
@@ -131,7 +137,11 @@ impl Expression for NewArray<'_> {
             self.link.site.fail(frame);
             return Err(impossible_length(length));
         }
-        Ok(self.link.site.check(frame, Object::new_array(class, length))?.word())
+        Ok(self
+            .link
+            .site
+            .check(frame, Object::new_profiled_array(class, length, &self.is_short))?
+            .word())
     }
 }
 

@@ -1,8 +1,8 @@
 //! A method's body: basic blocks that jump to each other, and their exception handlers.
 
 use lagotto::{
-    Blocks, BranchProfile, ConditionProfile, Frame, Gc, Label, Local, Loop, Root, Stage, Step,
-    Thrown, in_compiled_code, merge_point, scrub_stack, staged,
+    Blocks, BranchProfile, ConditionProfile, Frame, Gc, Label, Local, Loop, Root, Seen, Stage,
+    Step, Thrown, in_compiled_code, merge_point, scrub_stack, staged,
 };
 
 use super::objects::TypeTest;
@@ -231,15 +231,16 @@ impl Expression for Operand<'_> {
 pub struct Locked<'a> {
     pub lock: Operand<'a>,
     pub body: Operand<'a>,
+    pub seen: Seen,
 }
 
 #[staged]
 impl Expression for Locked<'_> {
     fn evaluate(&self, frame: Frame) -> Outcome {
         let lock: Object = self.lock.get(frame)?;
-        monitor::enter(lock);
+        monitor::enter(lock, &self.seen);
         let outcome = self.body.get(frame);
-        monitor::exit(lock)?;
+        monitor::exit(lock, &self.seen)?;
         outcome
     }
 }

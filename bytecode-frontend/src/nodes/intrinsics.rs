@@ -2,19 +2,22 @@
 
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicI32, AtomicI64, fence};
+use std::sync::atomic::fence;
 
-use lagotto::{Arena, Assumption, Frame, Gc, Stage, boundary, is_constant, raw, staged};
+use lagotto::{
+    Arena, Assumption, ConditionProfile, Frame, Gc, Stage, boundary, deoptimize, is_constant, raw,
+    staged,
+};
 use lagotto_classfile::{Kind, descriptor};
 
 use super::arithmetic::ToInt;
 use super::arrays::{MAX_LENGTH, impossible_length};
 use super::{Expression, Operand, Operation, null_pointer, operations};
-use crate::class::{Class, Method};
+use crate::class::{Class, Method, boot_class};
 use crate::heap::references::finalize_later;
-use crate::heap::{NULL, Object};
+use crate::heap::{Late, NULL, Object};
 use crate::natives::arrays::{copy_quickly, copy_with_checks};
-use crate::threads::JavaThread;
+use crate::threads::{JavaThread, monitor};
 use crate::value::{Fallible, Outcome, VOID, Value, Word, with_type};
 
 /// From here up, the C library reduces angles less exactly than Java demands.
@@ -58,8 +61,8 @@ operations! {
     LongReverseBytes(x: i64) { x.swap_bytes() }
 
     GetClass(object: Object) { object.class().mirror() }
-    IdentityHash(object: Object) { if object.is_null() { 0 } else { object.hash() } }
-    CurrentThread() { current_thread() }
+    IdentityHash(object: Object) { if object.is_null() { 0 } else { monitor::hash(object) } }
+    CurrentThread() { JavaThread::current().object.get() }
     KeepAlive(object: Object) { keep_alive(object) }
     IsInstance(mirror: Object, object: Object) { object.is_instance_of(Class::of(mirror)) }
     IsArray(mirror: Object) { Class::of(mirror).is_array() }
@@ -69,13 +72,6 @@ operations! {
     Superclass(mirror: Object) {
         let class = Class::of(mirror);
         if class.is_interface { NULL } else { class.superclass.map_or(NULL, |it| it.mirror()) }
-    }
-    NewArrayOf(component: Object, length: i32) {
-        let component = class_of(component)?;
-        if length as u32 > MAX_LENGTH as u32 {
-            return Err(impossible_length(length));
-        }
-        Object::new_array(component.array()?, length)?
     }
     AllocateInstance(_unsafe: Word, mirror: Object) {
         let class = class_of(mirror)?;
@@ -88,17 +84,27 @@ operations! {
         VOID
     }
     Fence() { full_fence() }
-    ExchangeInt(_unsafe: Word, base: Object, offset: i64, expected: i32, new: i32) {
-        exchange_int(base, offset, expected, new)
+    LightFence() {
+        raw::compiler_fence();
+        VOID
     }
-    ExchangeWord(_unsafe: Word, base: Object, offset: i64, expected: i64, new: i64) {
-        exchange_word(base, offset, expected, new)
+    ExchangeInt(_unsafe: Word, base: Object, offset: i64, expected: i32, new: i32) {
+        exchange(base, offset, expected, new)
+    }
+    ExchangeLong(_unsafe: Word, base: Object, offset: i64, expected: i64, new: i64) {
+        exchange(base, offset, expected, new)
+    }
+    ExchangeReference(_unsafe: Word, base: Object, offset: i64, expected: Object, new: Object) {
+        exchange(base, offset, expected, new)
     }
     TrySetInt(_unsafe: Word, base: Object, offset: i64, expected: i32, new: i32) {
-        exchange_int(base, offset, expected, new) == expected
+        exchange(base, offset, expected, new) == expected
     }
-    TrySetWord(_unsafe: Word, base: Object, offset: i64, expected: i64, new: i64) {
-        exchange_word(base, offset, expected, new) == expected
+    TrySetLong(_unsafe: Word, base: Object, offset: i64, expected: i64, new: i64) {
+        exchange(base, offset, expected, new) == expected
+    }
+    TrySetReference(_unsafe: Word, base: Object, offset: i64, expected: Object, new: Object) {
+        exchange(base, offset, expected, new) == expected
     }
 }
 
@@ -132,11 +138,6 @@ fn large_tan(x: f64) -> f64 {
 }
 
 #[boundary(leaf)]
-fn current_thread() -> Object {
-    JavaThread::current().object.get()
-}
-
-#[boundary(leaf)]
 #[inline(never)]
 fn keep_alive(object: Object) -> Word {
     std::hint::black_box(object);
@@ -149,21 +150,67 @@ fn full_fence() -> Word {
     VOID
 }
 
-#[boundary(leaf)]
-fn exchange_int(base: Object, offset: i64, expected: i32, new: i32) -> i32 {
+#[staged]
+#[inline(always)]
+fn exchange<T: Value>(base: Object, offset: i64, expected: T, new: T) -> T {
     // SAFETY: the caller of `Unsafe` vouches for the address.
-    let cell = unsafe { AtomicI32::from_ptr(base.at(offset as usize)) };
-    cell.compare_exchange(expected, new, SeqCst, SeqCst).unwrap_or_else(|found| found)
+    unsafe { raw::compare_exchange(base.at(offset as usize), expected, new) }
 }
 
-/// For a long or a reference.
-#[boundary(leaf)]
-fn exchange_word(base: Object, offset: i64, expected: i64, new: i64) -> i64 {
-    // SAFETY: as in `exchange_int`.
-    let cell = unsafe { AtomicI64::from_ptr(base.at(offset as usize)) };
-    let found = cell.compare_exchange(expected, new, SeqCst, SeqCst).unwrap_or_else(|found| found);
-    raw::note_stores(cell.as_ptr().cast(), 8);
-    found
+/// `Integer.valueOf` and its like, whose results escape analysis can remove.
+#[derive(Stage)]
+struct BoxOf<'a, T> {
+    value: Operand<'a>,
+    class: Gc<Class>,
+    /// The first value that has a box in `cache`.
+    least: i32,
+    cache: Late,
+    ty: PhantomData<T>,
+}
+
+#[staged]
+impl<T: Value + Into<i64>> Expression for BoxOf<'_, T> {
+    fn evaluate(&self, frame: Frame) -> Outcome {
+        let value: T = self.value.get(frame)?;
+        if self.cache.get().is_null() {
+            deoptimize();
+            self.cache.fill(cache_of(self.class)?);
+        }
+        Ok(Object::boxed(self.class, value, self.cache.get(), self.least).word())
+    }
+}
+
+#[boundary]
+#[cold]
+fn cache_of(class: Gc<Class>) -> Fallible<Object> {
+    let holder =
+        boot_class(&format!("{}${}Cache", class.name(), &class.name()["java/lang/".len()..]))?;
+    holder.initialize()?;
+    Ok(holder.known_field("cache").get(NULL).get())
+}
+
+fn box_of<'a, T: Value + Into<i64>>(
+    arena: Arena<'a>,
+    class: Gc<Class>,
+    value: Operand<'a>,
+    least: i32,
+) -> Operand<'a> {
+    Operand::of(arena, BoxOf::<T> { value, class, least, cache: Late::default(), ty: PhantomData })
+}
+
+/// `Array.newArray`.
+#[derive(Stage)]
+struct NewArrayOf<'a>(Operand<'a>, Operand<'a>, ConditionProfile);
+
+#[staged]
+impl Expression for NewArrayOf<'_> {
+    fn evaluate(&self, frame: Frame) -> Outcome {
+        let (component, length): (_, i32) = (class_of(self.0.get(frame)?)?, self.1.get(frame)?);
+        if length as u32 > MAX_LENGTH as u32 {
+            return Err(impossible_length(length));
+        }
+        Ok(Object::new_profiled_array(component.array()?, length, &self.2)?.word())
+    }
 }
 
 /// `Object`'s constructor. Only an object that has been through it is finalized.
@@ -187,6 +234,8 @@ struct RawAccess<'a, T> {
     offset: Operand<'a>,
     value: Option<Operand<'a>>,
     is_volatile: bool,
+    /// Whether earlier accesses must stay before it.
+    releases: bool,
     ty: PhantomData<T>,
 }
 
@@ -195,6 +244,9 @@ impl<T: Value> Expression for RawAccess<'_, T> {
     fn evaluate(&self, frame: Frame) -> Outcome {
         let (base, offset): (Object, i64) = (self.base.get(frame)?, self.offset.get(frame)?);
         let address = base.at::<T>(offset as usize);
+        if self.releases {
+            raw::compiler_fence();
+        }
         // SAFETY: the caller of `Unsafe` vouches for the address.
         unsafe {
             match (&self.value, self.is_volatile) {
@@ -216,6 +268,7 @@ fn raw_access<'a>(
     let (name, signature) = (method.name(), method.descriptor());
     let rest = name.strip_prefix("get").or(name.strip_prefix("put"))?;
     let (sort, is_volatile) = rest.strip_suffix("Volatile").map_or((rest, false), |it| (it, true));
+    let (sort, releases) = sort.strip_suffix("Release").map_or((sort, false), |it| (it, true));
     let sort = sort.strip_suffix("Unaligned").unwrap_or(sort);
     let kind = Kind::PRIMITIVES.into_iter().find(|it| it.name().eq_ignore_ascii_case(sort));
     let kind = kind.or((sort == "Reference").then_some(Kind::Reference))?;
@@ -227,7 +280,7 @@ fn raw_access<'a>(
     }
     let (base, offset, value) = (arguments[1], arguments[2], arguments.get(3).copied());
     Some(
-        with_type!(kind, T => Operand::of(arena, RawAccess::<T> { base, offset, value, is_volatile, ty: PhantomData })),
+        with_type!(kind, T => Operand::of(arena, RawAccess::<T> { base, offset, value, is_volatile, releases, ty: PhantomData })),
     )
 }
 
@@ -265,6 +318,17 @@ pub fn body<'a>(
         ("Long", "numberOfLeadingZeros") => LongLeadingZeros::make,
         ("Long", "numberOfTrailingZeros") => LongTrailingZeros::make,
         ("Long", "reverseBytes") => LongReverseBytes::make,
+        ("Integer" | "Long" | "Short" | "Character", "valueOf")
+            if first != Some(Kind::Reference) =>
+        {
+            let (class, value) = (method.class, arguments[0]);
+            return Some(match first? {
+                Kind::Int => box_of::<i32>(arena, class, value, -128),
+                Kind::Long => box_of::<i64>(arena, class, value, -128),
+                Kind::Short => box_of::<i16>(arena, class, value, -128),
+                _ => box_of::<u16>(arena, class, value, 0),
+            });
+        }
         ("Object", "<init>") => {
             return Some(Operand::of(
                 arena,
@@ -282,14 +346,19 @@ pub fn body<'a>(
         ("Class", "isPrimitive") => IsPrimitive::make,
         ("Class", "isAssignableFrom") => IsAssignableFrom::make,
         ("Class", "getSuperclass") => Superclass::make,
-        ("reflect/Array", "newArray") => NewArrayOf::make,
+        ("reflect/Array", "newArray") => {
+            |arena, it| Operand::of(arena, NewArrayOf(it[0], it[1], Default::default()))
+        }
         ("jdk/internal/misc/Unsafe", _) => match name {
             "allocateInstance" => AllocateInstance::make,
-            "fullFence" | "loadFence" | "storeFence" => Fence::make,
+            "fullFence" => Fence::make,
+            "loadFence" | "storeFence" => LightFence::make,
             "compareAndExchangeInt" => ExchangeInt::make,
-            "compareAndExchangeLong" | "compareAndExchangeReference" => ExchangeWord::make,
+            "compareAndExchangeLong" => ExchangeLong::make,
+            "compareAndExchangeReference" => ExchangeReference::make,
             "compareAndSetInt" => TrySetInt::make,
-            "compareAndSetLong" | "compareAndSetReference" => TrySetWord::make,
+            "compareAndSetLong" => TrySetLong::make,
+            "compareAndSetReference" => TrySetReference::make,
             _ => return raw_access(arena, method, arguments),
         },
         _ => super::bulk::find(class, name, method.descriptor())?,

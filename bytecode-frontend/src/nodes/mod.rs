@@ -88,4 +88,4 @@ macro_rules! operations {
     )*};
 }
 
-use operations;
+pub(crate) use operations;

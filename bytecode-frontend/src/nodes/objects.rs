@@ -1,6 +1,8 @@
 //! Making objects, testing their types and locking them; and constants that need linking.
 
-use lagotto::{Final, Frame, Gc, Once, Stage, Thrown, boundary, deoptimize, is_constant, staged};
+use lagotto::{
+    Final, Frame, Gc, Once, Seen, Stage, Thrown, boundary, deoptimize, is_constant, staged,
+};
 use lagotto_classfile::{Index, Kind};
 
 use super::{Expression, Link, Operand, Site, fault};
@@ -34,17 +36,43 @@ impl New {
     }
 }
 
-/// Tests whether objects are of one class, and remembers answers that took a search.
+/// Lets compiled code know an object's class, for as long as only one has been seen.
+#[derive(Default, Stage)]
+pub struct ClassProfile {
+    only: Final<Option<Gc<Class>>>,
+    has_seen_others: Final<bool>,
+}
+
+#[staged]
+impl ClassProfile {
+    #[inline(always)]
+    pub fn class_of(&self, object: Object) -> Gc<Class> {
+        let class = object.class();
+        if self.has_seen_others.get() || is_constant(class) {
+            return class;
+        }
+        match self.only.get() {
+            Some(only) if only == class => return only,
+            known => {
+                deoptimize();
+                self.has_seen_others.set(known.is_some());
+                self.only.set(known.map_or(Some(class), |_| None));
+            }
+        }
+        class
+    }
+}
+
+/// Tests whether objects are of one class.
 #[derive(Stage)]
 pub struct TypeTest {
     pub link: Link<Class>,
-    /// The first class that failed, and the first that passed.
-    answered: [Final<Option<Gc<Class>>>; 2],
+    classes: ClassProfile,
 }
 
 impl TypeTest {
     pub fn new(link: Link<Class>) -> TypeTest {
-        TypeTest { link, answered: Default::default() }
+        TypeTest { link, classes: Default::default() }
     }
 }
 
@@ -53,21 +81,13 @@ impl TypeTest {
     /// `object` must not be null.
     #[inline(always)]
     pub fn passes(&self, frame: Frame, object: Object) -> Fallible<bool> {
-        let (wanted, class) = (self.link.class(frame)?, object.class());
-        if wanted.is_quick_to_test_for() || is_constant(class) {
-            return Ok(class.is_subtype_of(wanted));
-        }
-        if self.answered[1].get().is_some_and(|known| known == class) {
-            return Ok(true);
-        }
-        if self.answered[0].get().is_some_and(|known| known == class) {
-            return Ok(false);
-        }
-        let passes = class.is_subtype_of(wanted);
-        if !lagotto::in_compiled_code() && self.answered[passes as usize].get().is_none() {
-            self.answered[passes as usize].set(Some(class));
-        }
-        Ok(passes)
+        let wanted = self.link.class(frame)?;
+        let class = if wanted.is_quick_to_test_for() {
+            object.class()
+        } else {
+            self.classes.class_of(object)
+        };
+        Ok(class.is_subtype_of(wanted))
     }
 }
 
@@ -116,6 +136,7 @@ fn wrong_class(class: Gc<Class>, wanted: Gc<Class>) -> Thrown {
 pub struct Monitor<'a> {
     pub object: Operand<'a>,
     pub enters: bool,
+    pub seen: Seen,
     pub site: Site,
 }
 
@@ -125,9 +146,9 @@ impl Expression for Monitor<'_> {
         let object = self.site.non_null(frame, self.object.get(frame)?)?;
         self.site.mark(frame);
         if self.enters {
-            monitor::enter(object)
+            monitor::enter(object, &self.seen)
         } else {
-            monitor::exit(object)?
+            monitor::exit(object, &self.seen)?
         }
         Ok(VOID)
     }

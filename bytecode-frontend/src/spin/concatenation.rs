@@ -16,13 +16,36 @@ const MAX_SLOTS: usize = 200;
 
 const BUILDER: (&str, bool) = ("java/lang/StringBuilder", false);
 
-fn append(class: &mut Writer, ty: &str) {
-    class.with_member(
-        INVOKE_VIRTUAL,
-        BUILDER,
-        "append",
-        &format!("({ty})Ljava/lang/StringBuilder;"),
-    );
+/// Leaves a new builder on the stack.
+pub(super) fn begin(class: &mut Writer) {
+    class.with_class(NEW, BUILDER.0);
+    class.code.push(DUP);
+    class.with_member(INVOKE_SPECIAL, BUILDER, "<init>", "()V");
+}
+
+/// The type as which a value is appended.
+fn erased(ty: &str) -> &str {
+    match Kind::of(ty) {
+        Kind::Byte | Kind::Short => "I",
+        Kind::Reference if ty != "Ljava/lang/String;" => "Ljava/lang/Object;",
+        _ => ty,
+    }
+}
+
+pub(super) fn append(class: &mut Writer, ty: &str) {
+    let descriptor = format!("({})Ljava/lang/StringBuilder;", erased(ty));
+    class.with_member(INVOKE_VIRTUAL, BUILDER, "append", &descriptor);
+}
+
+pub(super) fn append_text(class: &mut Writer, units: &[u16]) {
+    if !units.is_empty() {
+        class.push_string(units);
+        append(class, "Ljava/lang/String;");
+    }
+}
+
+pub(super) fn end(class: &mut Writer) {
+    class.with_member(INVOKE_VIRTUAL, BUILDER, "toString", "()Ljava/lang/String;");
 }
 
 pub(super) fn link(site: &Site) -> Option<Fallible<Target>> {
@@ -39,27 +62,17 @@ pub(super) fn link(site: &Site) -> Option<Fallible<Target>> {
         return None;
     }
 
-    let (mut class, mut slot, mut erased) = (Writer::default(), 0, String::new());
-    class.with_class(NEW, BUILDER.0);
-    class.code.push(DUP);
-    class.with_member(INVOKE_SPECIAL, BUILDER, "<init>", "()V");
+    let (mut class, mut slot) = (Writer::default(), 0);
+    let types: String = parameters.clone().map(erased).collect();
+    begin(&mut class);
     for (piece, parameter) in pieces.into_iter().zip(parameters.map(Some).chain([None])) {
-        if !piece.is_empty() {
-            class.push_string(piece);
-            append(&mut class, "Ljava/lang/String;");
-        }
+        append_text(&mut class, piece);
         let Some(parameter) = parameter else { break };
-        let ty = match Kind::of(parameter) {
-            Kind::Byte | Kind::Short => "I",
-            Kind::Reference if parameter != "Ljava/lang/String;" => "Ljava/lang/Object;",
-            _ => parameter,
-        };
-        class.load(Kind::of(ty), &mut slot);
-        append(&mut class, ty);
-        erased += ty;
+        class.load(Kind::of(parameter), &mut slot);
+        append(&mut class, parameter);
     }
-    class.with_member(INVOKE_VIRTUAL, BUILDER, "toString", "()Ljava/lang/String;");
-    class.end_method(Access::STATIC, "concatenate", &format!("({erased})Ljava/lang/String;"));
+    end(&mut class);
+    class.end_method(Access::STATIC, "concatenate", &format!("({types})Ljava/lang/String;"));
     let class = site.define(class.finish(&format!("{}$$StringConcat", site.host.name()), None));
     Some(class.map(|it| (it.methods()[0], NULL)))
 }

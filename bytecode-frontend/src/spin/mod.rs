@@ -1,10 +1,11 @@
-//! Links lambdas and string concatenation directly.
+//! Links lambdas, string concatenation and the methods of records directly.
 //!
 //! The JDK's bootstrap methods for them run millions of bytecodes at first. What javac writes needs
 //! only a small hidden class, which is made here. Anything unusual is left to the JDK.
 
 mod concatenation;
 mod lambda;
+mod record;
 mod writer;
 
 use lagotto::Gc;
@@ -45,6 +46,7 @@ pub fn link(host: Gc<Class>, index: Index) -> Fallible<Option<Target>> {
             ("java/lang/invoke/StringConcatFactory", "makeConcatWithConstants") => {
                 concatenation::link(&site)
             }
+            ("java/lang/runtime/ObjectMethods", "bootstrap") => record::link(&site),
             _ => None,
         }
     };

@@ -1,4 +1,4 @@
-//! Writes a class whose methods have no jumps.
+//! Writes a small class, whose methods jump only forwards.
 
 use lagotto_classfile::{Access, Kind, descriptor};
 
@@ -11,8 +11,12 @@ pub const INVOKE_INTERFACE: u8 = 185;
 pub const NEW: u8 = 187;
 pub const CHECK_CAST: u8 = 192;
 pub const DUP: u8 = 89;
+pub const POP: u8 = 87;
 
 const VERSION: u16 = 55;
+
+/// The last version whose jumps need no stack maps.
+const VERSION_WITH_JUMPS: u16 = 49;
 
 /// More than any method here needs, of stack entries and of variables.
 const SLOTS: u16 = 520;
@@ -21,6 +25,7 @@ const SLOTS: u16 = 520;
 pub struct Writer {
     pool: Vec<u8>,
     constants: u16,
+    has_jumps: bool,
     /// The fields and the methods, each with their count.
     members: [(u16, Vec<u8>); 2],
     /// Of the method that is being written.
@@ -66,6 +71,19 @@ impl Writer {
     fn with_index(&mut self, opcode: u8, index: u16) {
         self.code.push(opcode);
         put(&mut self.code, &[index]);
+    }
+
+    /// Gives the jump's place, for [`Writer::land`].
+    pub fn jump(&mut self, opcode: u8) -> usize {
+        self.has_jumps = true;
+        self.with_index(opcode, 0);
+        self.code.len() - 3
+    }
+
+    /// Makes a jump lead here.
+    pub fn land(&mut self, jump: usize) {
+        let distance = (self.code.len() - jump) as u16;
+        self.code[jump + 1..jump + 3].copy_from_slice(&distance.to_be_bytes());
     }
 
     pub fn push_string(&mut self, units: &[u16]) {
@@ -146,7 +164,8 @@ impl Writer {
         ];
         let interface = interface.map(|it| self.class(it));
         let mut bytes = Vec::new();
-        put(&mut bytes, &[0xcafe, 0xbabe, 0, VERSION, self.constants + 1]);
+        let version = if self.has_jumps { VERSION_WITH_JUMPS } else { VERSION };
+        put(&mut bytes, &[0xcafe, 0xbabe, 0, version, self.constants + 1]);
         bytes.extend(self.pool);
         put(&mut bytes, &head);
         put(&mut bytes, interface.as_slice());

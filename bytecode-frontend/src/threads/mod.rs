@@ -4,11 +4,11 @@ mod event;
 pub mod monitor;
 
 use std::cell::{Cell, RefCell};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use lagotto::raw::{self, Memory, Shape, Tracer};
-use lagotto::{Entrance, Field, Gc, Opaque, Rooted, Stage};
+use lagotto::{Entrance, Field, Gc, Opaque, Rooted, Stage, staged};
 
 pub use self::event::Event;
 use crate::class::{Method, boot_class};
@@ -56,6 +56,7 @@ pub struct Signals {
     pub wake: Event,
     may_go_on: AtomicBool,
     is_notified: AtomicBool,
+    tag: AtomicU32,
     /// While it is inside the engine.
     stack: Cell<Option<raw::ThreadStack>>,
     /// The clock of its processor time, or 0.
@@ -92,7 +93,7 @@ impl Counts {
 /// Addresses that keep their objects alive and in place. Only their own thread touches them.
 #[derive(Default)]
 pub struct Pins {
-    /// The objects that it has locked, each with how often.
+    /// The objects with a hash that it has locked, each with how often.
     monitors: RefCell<Vec<(usize, u32)>>,
     /// JNI's local references, and the arguments of native calls.
     pub locals: RefCell<Vec<usize>>,
@@ -136,10 +137,45 @@ impl Pins {
     }
 }
 
+#[staged]
 impl JavaThread {
     #[inline(always)]
     pub fn current() -> Gc<JavaThread> {
-        CURRENT.get().expect("Java code runs on a Java thread")
+        let address = raw::thread_word(0);
+        assert!(lagotto::in_compiled_code() || address != 0, "Java code runs on a Java thread");
+        // SAFETY: the word is the address of a pinned `JavaThread`.
+        unsafe { raw::reinterpret(address) }
+    }
+
+    /// See [`monitor::tag`].
+    #[inline(always)]
+    fn current_tag() -> u32 {
+        raw::thread_word(1) as u32
+    }
+}
+
+impl JavaThread {
+    fn make_current(&self) {
+        self.signals.0.tag.store(monitor::tag(), SeqCst);
+        // SAFETY: every `JavaThread` is an object of the heap.
+        CURRENT.set(Some(unsafe { raw::reinterpret(self) }));
+        JavaThread::resume(|| {});
+    }
+
+    /// Runs `work` for native code, whose thread may have left the engine since it last called.
+    pub fn resume<R>(work: impl FnOnce() -> R) -> R {
+        if let Some(thread) = CURRENT.get() {
+            raw::set_thread_words([
+                thread.address() as u64,
+                thread.signals.0.tag.load(SeqCst).into(),
+            ]);
+        }
+        work()
+    }
+
+    fn with_tag(tag: u32) -> Option<Gc<JavaThread>> {
+        let threads = vm().threads.entries().into_iter();
+        threads.map(|it| it.1).find(|it| it.signals.0.tag.load(SeqCst) == tag)
     }
 
     pub fn try_current() -> Option<Gc<JavaThread>> {
@@ -160,7 +196,7 @@ impl JavaThread {
 
     /// Makes the calling system thread a Java thread, as yet with no `Thread`.
     pub fn attach() -> Gc<JavaThread> {
-        CURRENT.set(Some(JavaThread::register()));
+        JavaThread::register().make_current();
         JavaThread::current()
     }
 
@@ -196,7 +232,7 @@ impl JavaThread {
         thread.set_status(Status::Runnable);
         let address = thread.address();
         let started = spawn(&thread.name(), move || {
-            CURRENT.set(vm().threads.get(&address));
+            vm().threads.get(&address).expect("it is registered").make_current();
             let thread = JavaThread::current();
             thread.run(|| thread.object.get().call("run", "()V", &[]).map(drop)).map(drop)
         });
@@ -237,11 +273,11 @@ impl JavaThread {
 
     fn terminate(&self) {
         let object = self.object.get();
-        monitor::enter(object);
+        monitor::enter_listed(object);
         self.set_status(Status::Terminated);
         object.set("eetop", 0i64);
         _ = monitor::notify(object, usize::MAX);
-        _ = monitor::exit(object);
+        _ = monitor::exit_listed(object);
         if JavaThread::current().object.get() == object {
             monitor::release_all();
         }

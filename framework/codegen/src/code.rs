@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use lagotto_ir::machine::{Exit, MachineCode, ObjectSnapshot, Request, Snapshot, Word};
-use lagotto_ir::{Node, State, Value};
+use lagotto_ir::{Node, Object, State, Value};
 use rustc_hash::FxHashMap;
 
 use crate::Error;
@@ -111,8 +111,13 @@ impl Code {
         }
         for (_, object) in objects {
             let fields = object.fields.iter().map(|&(at, width, v)| (at, width, reader.word(v)));
-            let (header, bytes) = (object.header, object.bytes);
-            snapshot.objects.push(ObjectSnapshot { header, bytes, fields: fields.collect() });
+            let &Object { header, bytes, table, .. } = object;
+            snapshot.objects.push(ObjectSnapshot {
+                header,
+                bytes,
+                fields: fields.collect(),
+                table,
+            });
         }
         snapshot
     }

@@ -1,13 +1,12 @@
 //! Executable memory.
 //!
-//! Each chunk is one anonymous file mapped twice, once to write and once to run, so no address is
+//! Each chunk is shared memory that is mapped twice, once to write and once to run, so no address is
 //! both writable and executable, and installing code changes no protection under other threads.
 //! Pieces are packed by first fit, and freed neighbours merge.
 
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -86,19 +85,9 @@ impl Drop for Piece {
 
 impl Chunk {
     fn new(bytes: usize) -> io::Result<Chunk> {
-        // SAFETY: the name is a C string.
-        let descriptor = unsafe { libc::memfd_create(c"lagotto-code".as_ptr(), libc::MFD_CLOEXEC) };
-        if descriptor < 0 {
-            return Err(io::Error::last_os_error());
-        }
-        // SAFETY: the descriptor is open, and nothing else owns it.
-        let file = std::fs::File::from(unsafe { OwnedFd::from_raw_fd(descriptor) });
-        file.set_len(bytes as u64)?;
-        Ok(Chunk {
-            writable: Mapping::new(&file, bytes, libc::PROT_READ | libc::PROT_WRITE)?,
-            executable: Mapping::new(&file, bytes, libc::PROT_READ | libc::PROT_EXEC)?,
-            free: Mutex::new(BTreeMap::from([(0, bytes)])),
-        })
+        let writable = Mapping::writable(bytes)?;
+        let (executable, free) = (writable.executable_view()?, BTreeMap::from([(0, bytes)]).into());
+        Ok(Chunk { writable, executable, free })
     }
 
     fn take(&self, bytes: usize) -> Option<Range<usize>> {
@@ -121,12 +110,33 @@ impl Chunk {
 }
 
 impl Mapping {
-    fn new(file: &std::fs::File, bytes: usize, protection: i32) -> io::Result<Mapping> {
-        let (anywhere, descriptor) = (std::ptr::null_mut(), file.as_raw_fd());
+    fn writable(bytes: usize) -> io::Result<Mapping> {
+        let (access, sharing) =
+            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANONYMOUS);
         // SAFETY: the kernel chooses the address, so no existing mapping is replaced.
-        match unsafe { libc::mmap(anywhere, bytes, protection, libc::MAP_SHARED, descriptor, 0) } {
+        Mapping::at(
+            unsafe { libc::mmap(std::ptr::null_mut(), bytes, access, sharing, -1, 0) },
+            bytes,
+        )
+    }
+
+    /// Unlike a file mapped twice, this is anonymous, so `perf` looks up its functions in the map.
+    fn executable_view(&self) -> io::Result<Mapping> {
+        // SAFETY: with an old size of zero, the kernel maps the same pages again at a new address.
+        let second =
+            unsafe { libc::mremap(self.address as *mut _, 0, self.bytes, libc::MREMAP_MAYMOVE) };
+        let view = Mapping::at(second, self.bytes)?;
+        // SAFETY: nothing uses the new mapping yet.
+        match unsafe { libc::mprotect(second, self.bytes, libc::PROT_READ | libc::PROT_EXEC) } {
+            0 => Ok(view),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    fn at(address: *mut libc::c_void, bytes: usize) -> io::Result<Mapping> {
+        match address {
             libc::MAP_FAILED => Err(io::Error::last_os_error()),
-            address => Ok(Mapping { address: address as usize, bytes }),
+            _ => Ok(Mapping { address: address as usize, bytes }),
         }
     }
 }

@@ -41,6 +41,7 @@ impl jit::Compiler for Compiler {
             name,
             status: task.status,
             function: task.part.is_none().then_some(std::ptr::from_ref(task.function) as usize),
+            cards: task.mutator.card_table(),
             stress: options.stress_deopt,
             disassemble: options.traces("asm"),
         };

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use crate::block::{BLOCK_BYTES, Block, is_marked};
+use crate::block::{BLOCK_BYTES, Block, next_marked};
 use crate::layout::{CARD_MASK, CARD_SHIFT};
 use crate::platform::Mapping;
 use crate::space::Space;
@@ -77,15 +77,14 @@ impl Cards {
 }
 
 fn trace_marked(head: Block, dirty: Range<usize>, tracer: &mut Tracer) {
-    let cell_bytes = head.info().cell_bytes.get();
-    let mut cell = head.cell_at(dirty.start);
     // A large object's only cell starts in its head block; what follows has no marks to consult.
-    while cell < dirty.end.min(head.start() + BLOCK_BYTES) {
-        if is_marked(cell) {
-            let object = Ref::from_cell(cell);
-            let payload = object.address();
-            tracer.trace(object, dirty.start.saturating_sub(payload)..dirty.end - payload);
-        }
-        cell += cell_bytes;
+    let (cell_bytes, end) =
+        (head.info().cell_bytes.get(), dirty.end.min(head.start() + BLOCK_BYTES));
+    let mut cell = next_marked(head.cell_at(dirty.start), end);
+    while cell < end {
+        let object = Ref::from_cell(cell);
+        let payload = object.address();
+        tracer.trace(object, dirty.start.saturating_sub(payload)..dirty.end - payload);
+        cell = if cell + cell_bytes < end { next_marked(cell + cell_bytes, end) } else { end };
     }
 }

@@ -6,7 +6,7 @@
 //! allocate:  cell = [cursor]; next = cell + cell_bytes(class)
 //!            if next > [limit] { cell = allocate_slow(class) } else { [cursor] = next }
 //!            [cell] = header; object = cell + HEADER_BYTES
-//! barrier:   [CARDS][(slot >> CARD_SHIFT) & CARD_MASK] = 1u8
+//! barrier:   card_table[slot as u32 >> CARD_SHIFT] = 1u8
 //! poll:      if sp < [STACK_LIMIT] { slow path }                (unsigned)
 //! ```
 
@@ -18,11 +18,9 @@ use crate::block::BLOCK_BYTES;
 
 pub const HEADER_BYTES: usize = 8;
 
-/// The offset of the pointer to the card table.
-pub const CARDS: usize = offset_of!(Mutator, cards);
 pub const CARD_SHIFT: usize = 9;
-/// Only addresses a multiple of 2 GB apart share a card.
-pub const CARD_MASK: usize = (1 << 22) - 1;
+/// Only addresses a multiple of 4 GB apart share a card.
+pub const CARD_MASK: usize = u32::MAX as usize >> CARD_SHIFT;
 
 /// The offset of the word that polls compare the stack pointer with.
 pub const STACK_LIMIT: usize = offset_of!(Mutator, poll_word);
@@ -40,6 +38,17 @@ const CELL_BYTES: [u16; CLASS_COUNT] = {
     let mut words = 2;
     while words <= BLOCK_BYTES / 16 {
         table[class_of_words(words)] = words as u16 * 8;
+        words += 1;
+    }
+    table
+};
+
+/// For a payload of so many words, its size class and the size of that class's cells.
+pub static CELLS_BY_WORDS: [[u16; 2]; 256] = {
+    let (mut table, mut words) = ([[0; 2]; 256], 0);
+    while words < table.len() {
+        let class = class_of_words(1 + words);
+        table[words] = [class as u16, CELL_BYTES[class]];
         words += 1;
     }
     table

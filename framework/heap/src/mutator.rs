@@ -33,7 +33,7 @@ pub(crate) mod request {
 pub struct Mutator {
     /// `stack_limit`, or `usize::MAX` while a poll is requested.
     pub(crate) poll_word: AtomicUsize,
-    pub(crate) cards: *const AtomicU8,
+    cards: *const AtomicU8,
     pub(crate) bumps: [Bump; CLASS_COUNT],
     pub(crate) runs: [Run; CLASS_COUNT],
     pub(crate) pending: Pending,
@@ -144,6 +144,11 @@ impl Mutator {
         }
     }
 
+    /// The address of the heap's card table, which does not move.
+    pub fn card_table(&self) -> usize {
+        self.cards as usize
+    }
+
     /// Records a store of a reference to `slot`, which may be any address.
     #[inline(always)]
     pub fn write_barrier(&self, slot: *const u8) {
@@ -218,6 +223,15 @@ impl Mutator {
             });
             f()
         })
+    }
+
+    /// Shows `visit` what a full collection leaves, with the world stopped. It must not allocate.
+    pub fn for_each_object(&self, visit: impl FnMut(Ref)) {
+        self.safepoint(|| {
+            self.collect(true);
+            let collector = self.heap.collector.lock();
+            collector.blocks.space.head_blocks().flat_map(|it| it.marked_objects()).for_each(visit);
+        });
     }
 
     /// Runs `f` with no collection, by this mutator or another. The heap grows instead.

@@ -95,6 +95,10 @@ impl<'a> Flow<'a> {
 
     fn along(&self, from: Block, to: Block) -> f64 {
         let runs = self.frequency[from.index()];
+        if let Terminator::Switch(switch) = &self.graph[from].end {
+            let probability = switch.targets.iter().find(|it| it.0 == to).map_or(0.0, |it| it.1);
+            return runs * f64::from(probability).max(LEAST_PROBABILITY);
+        }
         let Terminator::Branch { then, otherwise, then_probability, .. } = self.graph[from].end
         else {
             return runs;

@@ -70,11 +70,29 @@ pub enum Terminator {
         otherwise: Block,
         then_probability: f32,
     },
+    Switch(Box<Switch>),
     Return(Vec<Value>),
     Deoptimize {
         state: State,
         reason: Reason,
     },
+}
+
+/// A jump through a table.
+#[derive(Clone, Debug)]
+pub struct Switch {
+    /// Unsigned. One past the table's end takes the last entry.
+    pub index: Value,
+    /// Each entry is an index into the targets.
+    pub table: Vec<u32>,
+    /// With their probabilities. Each has no parameters and no other predecessor.
+    pub targets: Vec<(Block, f32)>,
+}
+
+impl Switch {
+    pub fn target(&self, index: u64) -> Block {
+        self.targets[self.table[index.min(self.table.len() as u64 - 1) as usize] as usize].0
+    }
 }
 
 /// One part of a frame state: a template's activation, or a guest frame. Parts are shared.
@@ -208,6 +226,16 @@ impl Terminator {
         match *self {
             Terminator::Jump(target, _) => SmallVec::from([target]),
             Terminator::Branch { then, otherwise, .. } => SmallVec::from([then, otherwise]),
+            Terminator::Switch(ref switch) => switch.targets.iter().map(|it| it.0).collect(),
+            _ => SmallVec::new(),
+        }
+    }
+
+    /// The targets of a branch or a switch.
+    pub fn arms_mut(&mut self) -> SmallVec<&mut Block, 2> {
+        match self {
+            Terminator::Branch { then, otherwise, .. } => SmallVec::from([then, otherwise]),
+            Terminator::Switch(switch) => switch.targets.iter_mut().map(|it| &mut it.0).collect(),
             _ => SmallVec::new(),
         }
     }
@@ -217,6 +245,7 @@ impl Terminator {
         match self {
             Terminator::Jump(_, values) | Terminator::Return(values) => values,
             Terminator::Branch { condition, .. } => std::slice::from_ref(condition),
+            Terminator::Switch(switch) => std::slice::from_ref(&switch.index),
             Terminator::Unreachable | Terminator::Deoptimize { .. } => &[],
         }
     }

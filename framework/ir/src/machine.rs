@@ -70,6 +70,8 @@ pub struct Request<'a> {
     /// The guest function whose entry word will hold the code. Before anything else, such code
     /// checks the stack limit and on failure turns to [`Hooks::call`]. A loop's code has none.
     pub function: Option<usize>,
+    /// The address of the heap's card table.
+    pub cards: usize,
     pub stress: bool,
     pub disassemble: bool,
 }
@@ -96,7 +98,8 @@ pub struct Snapshot {
 pub struct ObjectSnapshot {
     pub header: u64,
     pub bytes: u32,
-    pub fields: Vec<(u32, crate::Width, Word)>,
+    pub fields: Vec<(i32, crate::Width, Word)>,
+    pub table: Option<crate::Table>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! What a value can be.
 
-use crate::{BinaryOp, Block, DivideOp, State, UnaryOp, Value, Width};
+use crate::{BinaryOp, Block, DivideOp, Graph, Kernel, State, UnaryOp, Value, Width};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
@@ -38,6 +38,13 @@ pub enum Node {
         value: Value,
         barrier: bool,
     },
+    /// Atomically stores `new` if the place, which is volatile, holds `expected`. Gives what it held.
+    Exchange {
+        place: Place,
+        expected: Value,
+        new: Value,
+        barrier: bool,
+    },
     /// Makes a small heap object and gives the address of its payload. May collect.
     Allocate(Box<Object>),
     /// Calls Rust. A call with [`Effects::Any`] has a state, and no other does.
@@ -69,7 +76,11 @@ pub enum Node {
     /// Other threads' plain stores need not become visible here.
     Poll {
         state: State,
+        /// For speculations about its loop; see [`Reason`].
+        site: u32,
     },
+    /// Runs many iterations of a loop in vector registers. Its results are those of its reductions.
+    Vector(Box<Kernel>),
 }
 
 /// A scalar in memory.
@@ -95,13 +106,58 @@ pub enum Alias {
 }
 
 /// A heap object's contents.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Object {
     pub header: u64,
     /// The size of the payload.
     pub bytes: u32,
-    /// By rising offset, without overlap. The other bytes are zero.
-    pub fields: Vec<(u32, Width, Value)>,
+    /// By rising offset from [`Object::FIRST_OFFSET`], without overlap. The other bytes are zero.
+    pub fields: Vec<(i32, Width, Value)>,
+    /// So many more bytes, all zero: a multiple of 8, and at most [`Object::MAX_TAIL`]. An object
+    /// in a state has none.
+    pub tail: Option<Value>,
+    /// If the table has an object for these contents, that is used, and none is made.
+    pub table: Option<Table>,
+}
+
+impl Object {
+    /// The half of the header that belongs to the guest counts as a field.
+    pub const FIRST_OFFSET: i32 = -4;
+
+    pub const MAX_TAIL: usize = 1024;
+
+    /// Makes a tail of a constant size part of the payload.
+    pub fn fold_tail(&mut self, graph: &Graph) {
+        let size = self.tail.and_then(|tail| graph.constant_of(tail));
+        if let Some(size) = size.filter(|&size| size <= Self::MAX_TAIL as u64) {
+            (self.bytes, self.tail) = (self.bytes + size as u32, None);
+        }
+    }
+
+    /// The value of the field that begins at `offset`, unless that is left zero.
+    pub fn field(&self, offset: i32) -> Option<Value> {
+        let index = self.fields.binary_search_by_key(&offset, |field| field.0).ok()?;
+        Some(self.fields[index].2)
+    }
+}
+
+/// Immutable objects that were made beforehand, one for each of a range of keys. They differ only
+/// in the field that holds the key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Table {
+    /// Of the list of their addresses, which lives as long as the code.
+    pub address: u64,
+    pub key: (i32, Width),
+    pub least: i32,
+    pub count: u32,
+}
+
+impl Table {
+    /// Where the list has the object for this key, if it has one.
+    pub fn slot(self, key: u64) -> Option<u64> {
+        let index = self.key.1.extend(key).wrapping_sub(self.least as u64);
+        (index < self.count.into()).then(|| self.address + 8 * index)
+    }
 }
 
 /// A Rust function, which takes its arguments and leaves its results in one buffer of words.
@@ -139,6 +195,8 @@ pub enum Cause {
     /// A pass made the guard run earlier or more often than the program would have. It may do so
     /// only while this reason has not failed.
     Speculation,
+    /// A pass took a loop to be short, on the same terms.
+    LongLoop,
 }
 
 /// Lets one list of a node's fields serve both shared and mutable visits.
@@ -163,9 +221,16 @@ macro_rules! visit_inputs {
                 $visit($($reference)+ place.base);
                 $visit(value);
             }
+            Node::Exchange { place, expected, new, .. } => {
+                $visit($($reference)+ place.base);
+                $visit(expected);
+                $visit(new);
+            }
             Node::Allocate(object) => {
                 ($($reference)+ object.fields).into_iter().for_each(|(_, _, value)| $visit(value));
+                ($($reference)+ object.tail).into_iter().for_each($visit);
             }
+            Node::Vector(kernel) => ($($reference)+ kernel.operands).into_iter().for_each($visit),
             Node::CallNative { arguments, .. } => arguments.into_iter().for_each($visit),
             Node::CallGuest { function, arguments, .. } => {
                 $visit(function);
@@ -182,10 +247,16 @@ impl Node {
             || matches!(self, Unary(..) | Binary(..) | Select { .. })
     }
 
+    /// Whether it gives an object that nothing else refers to yet.
+    pub fn is_fresh(&self) -> bool {
+        matches!(self, Node::Allocate(object) if object.table.is_none())
+    }
+
     /// Whether running the node twice differs from running it once.
     pub fn has_effect(&self) -> bool {
         match self {
-            Node::Store { .. } | Node::CallGuest { .. } => true,
+            Node::Store { .. } | Node::Exchange { .. } => true,
+            Node::CallGuest { .. } | Node::Vector(_) => true,
             Node::Load(place) => place.alias == Alias::Volatile,
             Node::CallNative { callee, .. } => callee.effects != Effects::Pure,
             _ => false,
@@ -195,9 +266,9 @@ impl Node {
     pub fn state(&self) -> Option<State> {
         match *self {
             Node::CallNative { state, .. } => state,
-            Node::CallGuest { state, .. } | Node::Guard { state, .. } | Node::Poll { state } => {
-                Some(state)
-            }
+            Node::CallGuest { state, .. }
+            | Node::Guard { state, .. }
+            | Node::Poll { state, .. } => Some(state),
             _ => None,
         }
     }
@@ -205,9 +276,9 @@ impl Node {
     pub fn state_mut(&mut self) -> Option<&mut State> {
         match self {
             Node::CallNative { state, .. } => state.as_mut(),
-            Node::CallGuest { state, .. } | Node::Guard { state, .. } | Node::Poll { state } => {
-                Some(state)
-            }
+            Node::CallGuest { state, .. }
+            | Node::Guard { state, .. }
+            | Node::Poll { state, .. } => Some(state),
             _ => None,
         }
     }

@@ -25,6 +25,19 @@ impl Width {
         }
     }
 
+    /// The width of the same size that is extended with or without a sign.
+    pub const fn with_sign(self, is_signed: bool) -> Width {
+        match (self.bytes(), is_signed) {
+            (1, true) => Width::I8,
+            (1, false) => Width::U8,
+            (2, true) => Width::I16,
+            (2, false) => Width::U16,
+            (4, true) => Width::I32,
+            (4, false) => Width::U32,
+            _ => Width::Word,
+        }
+    }
+
     /// Keeps the low bytes of `word` and extends them.
     pub const fn extend(self, word: u64) -> u64 {
         match self {

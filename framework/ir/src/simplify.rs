@@ -14,6 +14,11 @@ use crate::{DivideOp, FloatUnaryOp, Graph, Node, UnaryOp, Value, Width};
 /// How many operations deep [`Graph::possible_bits`] looks.
 const BITS_DEPTH: u32 = 3;
 
+/// The bits that a word can have if it is at most this, where `None` is too large for one.
+fn up_to(most: Option<u64>) -> u64 {
+    most.map_or(u64::MAX, |most| u64::MAX.unbounded_shr(most.leading_zeros()))
+}
+
 impl Graph {
     /// The value of a floating node, in its simplest and canonical form.
     pub fn simplified(&mut self, node: Node) -> Value {
@@ -51,6 +56,11 @@ impl Graph {
         }
     }
 
+    /// `value` as some other value plus a constant, which may be zero.
+    pub fn as_sum(&self, value: Value) -> (Value, u64) {
+        self.as_binary_constant(Add, value).unwrap_or((value, 0))
+    }
+
     /// The dividend and the divisor, if `left * right` is `dividend / divisor * divisor`, signed.
     /// That product lies between zero and the dividend.
     pub fn as_rounded_down(&self, left: Value, right: Value) -> Option<(Value, Value)> {
@@ -81,11 +91,18 @@ impl Graph {
         match self[value] {
             Node::Const(word) => word,
             Node::Binary(op, ..) if op.is_test() => 1,
-            Node::Load(place) => place.width.extend(u64::MAX),
+            Node::Load(place) | Node::Exchange { place, .. } => place.width.extend(u64::MAX),
             Node::Unary(UnaryOp::Extend(width), _) => width.extend(u64::MAX),
             _ if depth == 0 => u64::MAX,
             Node::Binary(And, left, right) => bits(left) & bits(right),
             Node::Binary(Or | Xor, left, right) => bits(left) | bits(right),
+            Node::Binary(Add, left, right) if let Some(word) = self.integer(right) => {
+                let bits = bits(left);
+                if bits & word == 0 { bits | word } else { up_to(bits.checked_add(word)) }
+            }
+            Node::Binary(Mul, left, right) if let Some(word) = self.integer(right) => {
+                up_to(bits(left).checked_mul(word))
+            }
             Node::Select { then, otherwise, .. } => bits(then) | bits(otherwise),
             Node::Binary(op @ (Shl | ShrUnsigned), left, count) => {
                 self.integer(count).map_or(u64::MAX, |count| op.evaluate(bits(left), count))
@@ -114,10 +131,11 @@ impl Graph {
         }
     }
 
-    fn fits(&self, value: Value, width: Width) -> bool {
+    /// Whether the value is of this width by its form alone.
+    pub fn fits(&self, value: Value, width: Width) -> bool {
         let is_signed = |width: Width| width.extend(u64::MAX) == u64::MAX;
         let own = match self[value] {
-            Node::Load(place) => place.width,
+            Node::Load(place) | Node::Exchange { place, .. } => place.width,
             Node::Unary(UnaryOp::Extend(own), _) => own,
             _ => Width::Word,
         };
@@ -163,15 +181,18 @@ impl Graph {
 
     /// The outcome of a test that the form of its operands decides.
     fn decided_test(&self, op: BinaryOp, left: Value, right: Value) -> Option<bool> {
-        let is_fresh = |value| matches!(self[value], Node::Allocate(_));
+        let is_fresh = |value: Value| self[value].is_fresh();
         match (op, self.integer(left), self.integer(right)) {
             (Eq | LeSigned | LeUnsigned, ..) if left == right => Some(true),
             (Ne | LtSigned | LtUnsigned | SubOverflows, ..) if left == right => Some(false),
             (Eq | Ne, ..) if is_fresh(left) => {
                 (is_fresh(right) || self.constant_of(right).is_some()).then_some(op == Ne)
             }
-            (Eq | Ne, _, Some(word)) if word & !self.possible_bits(left, BITS_DEPTH) != 0 => {
-                Some(op == Ne)
+            (Eq | Ne, _, Some(0)) if matches!(self[left], Node::Allocate(_)) => Some(op == Ne),
+            (Eq | Ne, _, Some(word)) => {
+                let (base, term) = self.as_sum(left);
+                let is_impossible = word.wrapping_sub(term) & !self.possible_bits(base, BITS_DEPTH);
+                (is_impossible != 0).then_some(op == Ne)
             }
             (LtUnsigned | AddOverflows | SubOverflows, _, Some(0)) => Some(false),
             (LeUnsigned, Some(0), _) => Some(true),
@@ -192,6 +213,12 @@ impl Graph {
                 &Node::Virtual { object, offset: a @ 0.. },
                 &Node::Virtual { object: other, offset: b @ 0.. },
             ) if object == other => Some(self.constant(op.evaluate(a as u64, b as u64))),
+            (Sub | Eq | Ne, ..)
+                if let [(base, a), (other, b)] = [left, right].map(|it| self.as_sum(it))
+                    && base == other =>
+            {
+                Some(self.constant(op.evaluate(a, b)))
+            }
             (Sub, &Node::Binary(Add, a, b), _) if a == right => Some(b),
             (Sub, &Node::Binary(Add, a, b), _) if b == right => Some(a),
             (Sub, _, &Node::Binary(Sub, a, b)) if a == left => Some(b),

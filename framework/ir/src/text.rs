@@ -22,8 +22,8 @@ use std::hash::Hash;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    Alias, Block, Cause, Cfg, Effects, Graph, Node, Object, Place, Reason, Schedule, State,
-    Terminator, Value, Width,
+    Alias, Block, Cause, Cfg, Effects, Graph, LaneOp, Node, Object, Place, Reason, Schedule, State,
+    Step, Table, Terminator, Value, Width,
 };
 
 impl fmt::Display for Graph {
@@ -90,7 +90,9 @@ impl Printer<'_> {
         let node = &self.graph[value];
         let defined = match node {
             Node::Store { .. } | Node::Guard { .. } | Node::Poll { .. } => 0,
-            Node::CallNative { .. } | Node::CallGuest { .. } => node.result_count(),
+            Node::CallNative { .. } | Node::CallGuest { .. } | Node::Vector(_) => {
+                node.result_count()
+            }
             _ => 1,
         };
         let names: Vec<_> = (0..defined).map(|index| self.name(value, index)).collect();
@@ -115,6 +117,10 @@ impl Printer<'_> {
                 let barrier = if barrier { " barrier" } else { "" };
                 format!("store {}, {}{barrier}", self.place(place), self.value(value))
             }
+            Node::Exchange { place, expected, new, barrier } => {
+                let barrier = if barrier { " barrier" } else { "" };
+                format!("exchange {}, {}{barrier}", self.place(place), self.list(&[expected, new]))
+            }
             Node::Allocate(ref object) => format!("allocate {}", self.object(object)),
             Node::CallNative { callee, ref arguments, .. } => {
                 let kind = match callee.effects {
@@ -132,6 +138,15 @@ impl Printer<'_> {
                 format!("guard {not}{}{}", self.value(condition), speculative(reason))
             }
             Node::Poll { .. } => "poll".into(),
+            Node::Vector(ref kernel) => {
+                let steps: Vec<_> = kernel.steps.iter().map(|&step| step_text(step)).collect();
+                format!(
+                    "vector {}x({}) {{{}}}",
+                    kernel.lanes(),
+                    self.list(&kernel.operands),
+                    steps.join("; ")
+                )
+            }
             _ => format!("{node:?}"),
         }
     }
@@ -144,6 +159,12 @@ impl Printer<'_> {
                 let [then, otherwise] = [then, otherwise].map(|arm| self.target(arm, &[]));
                 let percent = (then_probability * 100.0).round();
                 format!("branch {}, {then} {percent}%, {otherwise}", self.value(condition))
+            }
+            Terminator::Switch(ref switch) => {
+                let entries =
+                    (0..switch.table.len() as u64).map(|it| self.target(switch.target(it), &[]));
+                let entries = entries.collect::<Vec<_>>().join(", ");
+                format!("switch {} [{entries}]", self.value(switch.index))
             }
             Terminator::Return(ref values) => format!("return {}", self.list(values)).trim().into(),
             Terminator::Deoptimize { state, reason } => {
@@ -183,7 +204,17 @@ impl Printer<'_> {
         let header = number(&mut self.names.headers, object.header);
         let field = |&(at, width, value)| format!("{at}{}: {}", narrow(width), self.value(value));
         let fields: Vec<_> = object.fields.iter().map(field).collect();
-        format!("h{header} {} {{{}}}", object.bytes, fields.join(", "))
+        let table = object.table.map(|Table { address, key, least, count }| {
+            let list = number(&mut self.names.pointers, address);
+            format!(" shared @{list} {}{} {least} {count}", key.0, narrow(key.1))
+        });
+        let tail = object.tail.map(|it| format!(" and {}", self.value(it))).unwrap_or_default();
+        format!(
+            "h{header} {}{tail} {{{}}}{}",
+            object.bytes,
+            fields.join(", "),
+            table.unwrap_or_default()
+        )
     }
 
     fn place(&mut self, place: Place) -> String {
@@ -218,10 +249,27 @@ impl Printer<'_> {
     }
 }
 
+/// An operand is `$1`, and a step `%1`.
+fn step_text(step: Step) -> String {
+    let name = |op| match op {
+        LaneOp::Plain(op) => mnemonic(op),
+        other => mnemonic(other),
+    };
+    match step {
+        Step::Splat { operand } => format!("splat ${operand}"),
+        Step::Count { operand } => format!("count ${operand}"),
+        Step::Load { operand, width } => format!("load ${operand}{}", narrow(width)),
+        Step::Binary(op, a, b) => format!("{} %{a} %{b}", name(op)),
+        Step::Shift(op, step, count) => format!("{} %{step} {count}", mnemonic(op)),
+        Step::Store { operand, step } => format!("store ${operand} %{step}"),
+        Step::Reduce { operand, op, step } => format!("reduce {} ${operand} %{step}", name(op)),
+    }
+}
+
 fn narrow(width: Width) -> String {
     if width == Width::Word { String::new() } else { format!(" {}", mnemonic(width)) }
 }
 
 fn speculative(reason: Reason) -> &'static str {
-    if reason.cause == Cause::Speculation { " speculative" } else { "" }
+    if reason.cause == Cause::Uncommon { "" } else { " speculative" }
 }

@@ -50,7 +50,7 @@ impl<'a> Verifier<'a> {
             unusable.push(match &graph[value] {
                 Node::Virtual { .. } | Node::Store { .. } => true,
                 Node::Guard { .. } | Node::Poll { .. } => true,
-                Node::CallNative { .. } | Node::CallGuest { .. } => true,
+                Node::CallNative { .. } | Node::CallGuest { .. } | Node::Vector(_) => true,
                 &Node::Result(call, index) => index >= graph[call].result_count(),
                 node if node.is_floating() => {
                     let mut any = false;
@@ -116,9 +116,11 @@ impl<'a> Verifier<'a> {
                 let wanted = self.graph[target].parameters.len();
                 require!(arguments.len() == wanted, "the target has {wanted} parameters");
             }
-            Terminator::Branch { condition, then, otherwise, .. } => {
-                self.condition(condition)?;
-                for target in [then, otherwise] {
+            Terminator::Branch { .. } | Terminator::Switch(_) => {
+                if let Terminator::Branch { condition, .. } = *end {
+                    self.condition(condition)?;
+                }
+                for target in end.successors() {
                     require!(self.graph[target].parameters.is_empty(), "{target:?} has parameters");
                     let is_own = self.cfg.predecessors(target).len() == 1;
                     require!(is_own, "{target:?} has another predecessor");
@@ -177,12 +179,12 @@ impl<'a> Verifier<'a> {
 }
 
 fn layout(object: &Object) -> Result<(), String> {
-    let mut free = 0;
+    let mut free = Object::FIRST_OFFSET;
     for &(offset, width, _) in &object.fields {
         require!(offset >= free, "the field at {offset} is out of order or overlaps another");
-        free = offset + width.bytes() as u32;
+        free = offset + width.bytes() as i32;
     }
-    require!(free <= object.bytes, "a field lies outside the object");
+    require!(free <= object.bytes as i32, "a field lies outside the object");
     Ok(())
 }
 
@@ -192,6 +194,7 @@ impl Node {
         match self {
             Node::CallNative { callee, .. } => callee.results,
             Node::CallGuest { results, .. } => *results,
+            Node::Vector(kernel) => kernel.result_count(),
             _ => 0,
         }
     }

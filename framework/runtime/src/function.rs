@@ -93,6 +93,12 @@ pub struct Target {
     pub(crate) countdown: AtomicI32,
     /// The same in quick code, which asks for better when it runs out.
     pub(crate) quick_countdown: AtomicI32,
+    /// So many nodes, without those of its callees, its graph has been seen to have at least.
+    pub own_size: AtomicU32,
+    /// How many nodes its fully optimized code began as, with those of its callees.
+    pub compiled_size: AtomicU32,
+    /// What one compilation leaves for the next.
+    pub compiler_notes: Mutex<Option<Box<dyn std::any::Any + Send>>>,
     /// Whether its regions are compiled on their own.
     pub(crate) is_outlined: AtomicBool,
     pub parameters: u32,
@@ -133,6 +139,9 @@ impl<'a> Arena<'a> {
             entry: AtomicUsize::new(0),
             arity: AtomicU32::new(u32::MAX),
             quick_countdown: AtomicI32::new(0),
+            own_size: AtomicU32::new(0),
+            compiled_size: AtomicU32::new(0),
+            compiler_notes: Mutex::default(),
             is_outlined: AtomicBool::new(false),
             countdown: AtomicI32::new(
                 Thread::current().runtime.jit.patience(&Thread::current().runtime.options, 0),

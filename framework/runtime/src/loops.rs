@@ -67,25 +67,33 @@ fn run_compiled<B: Blocks>(
     frame: Frame,
     start: Label,
 ) -> Result<Step<B::Output>, Thrown> {
-    let mut at = start;
+    // Code that is entered inside a nest of loops gets a fresh copy of each one that it comes
+    // round to, so that every loop has one entry.
+    let (mut at, mut descent) = (start, 0);
     loop {
-        merge_point(at);
-        if at == start {
+        merge_point((descent, at));
+        if is_loop_header() {
             begin_trip(counted, blocks, at);
         }
         if !in_compiled_code() {
             return Ok(Step::Goto(at));
         }
         match blocks.step(frame, at)? {
-            Step::Goto(next) => {
-                if next.0 <= at.0 && next != start {
-                    begin_trip(counted, blocks, next);
-                }
-                at = next;
-            }
+            Step::Goto(next) => at = next,
             done => return Ok(done),
         }
+        if at.0 < start.0 - descent {
+            descent = start.0 - at.0;
+        }
     }
+}
+
+/// Whether paths come back to the key of the merge point just before.
+#[staged]
+#[intrinsic(IsLoopHeader)]
+#[inline(always)]
+fn is_loop_header() -> bool {
+    false
 }
 
 #[staged]

@@ -28,13 +28,16 @@ pub struct Options {
     pub synchronous: bool,
     /// The last tier to use: 0 interprets, 1 makes only quick code, and 2 is the default.
     pub max_tier: Option<u8>,
-    /// Compile only the functions whose names match; `*` stands for any text.
+    /// Compile only the functions whose names match. `*` stands for any text, and `|` parts choices.
     pub compile_only: Option<String>,
     pub compile_exclude: Option<String>,
+    pub never_inline: Option<String>,
     /// The names of techniques and passes.
     pub disabled: Vec<String>,
     /// Names from [`TRACES`].
     pub traced: Vec<String>,
+    /// List compiled functions in `/tmp/perf-PID.map`, where Linux's `perf` finds their names.
+    pub perf_map: bool,
     /// Fail guards at random.
     pub stress_deopt: bool,
     /// Collect far more often.
@@ -96,6 +99,10 @@ tunables! {
     failure_limit = 12;
 }
 
+fn matches(pattern: &str, function: &str) -> bool {
+    pattern.split('|').any(|choice| wildmatch::WildMatch::new(choice).matches(function))
+}
+
 impl Options {
     pub fn disables(&self, name: &str) -> bool {
         self.disabled.iter().any(|it| it == name)
@@ -103,6 +110,11 @@ impl Options {
 
     pub fn traces(&self, name: &str) -> bool {
         self.traced.iter().any(|it| it == name)
+    }
+
+    pub fn inlines(&self, function: &str) -> bool {
+        !self.disables("inlining")
+            && !self.never_inline.as_ref().is_some_and(|it| matches(it, function))
     }
 
     pub fn top_tier(&self) -> Tier {
@@ -114,7 +126,7 @@ impl Options {
     }
 
     pub(crate) fn compiles(&self, function: &str) -> bool {
-        let matches = |pattern: &String| wildmatch::WildMatch::new(pattern).matches(function);
+        let matches = |pattern: &String| matches(pattern, function);
         self.mode != Mode::Interpret
             && self.max_tier != Some(0)
             && self.compile_only.as_ref().is_none_or(matches)

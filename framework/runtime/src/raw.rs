@@ -3,8 +3,11 @@
 //! Such a guest implements [`Stage`] by hand for a type that stands for each kind of object, and
 //! allocates with that type's [`header`].
 
+use std::mem::transmute_copy;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
+
 pub use lagotto_heap::{Entry, Ref};
-use lagotto_macros::staged;
+use lagotto_macros::{Stage, staged};
 pub use lagotto_stage::intrinsics::reinterpret;
 use lagotto_stage::{Access, Stage};
 pub use lagotto_stage::{Memory, Shape, Tracer, type_of};
@@ -56,6 +59,130 @@ pub unsafe fn store<T: Copy>(address: *mut T, value: T, _alias: u32) {
     // SAFETY: the caller's promise.
     unsafe { address.write_unaligned(value) };
     note_store(address);
+}
+
+/// Atomically replaces `expected` by `new`, and gives what was there. It orders all accesses,
+/// unless escape analysis finds that no other thread can reach the object; then it costs nothing.
+///
+/// # Safety
+/// `address` is aligned, and holds a `T` of four or eight bytes, in a cell.
+#[staged]
+#[intrinsic(Exchange)]
+#[inline(always)]
+pub unsafe fn compare_exchange<T: Copy>(address: *mut T, expected: T, new: T) -> T {
+    const { assert!(matches!(size_of::<T>(), 4 | 8), "the value must have four or eight bytes") };
+    macro_rules! exchange {
+        ($atomic:ty) => {
+            // SAFETY: the caller's promise, and the atomic has the size of a `T`.
+            unsafe {
+                let (cell, bits) = (<$atomic>::from_ptr(address.cast()), |it| transmute_copy(it));
+                let found = cell.compare_exchange(bits(&expected), bits(&new), SeqCst, SeqCst);
+                transmute_copy(&found.unwrap_or_else(|found| found))
+            }
+        };
+    }
+    let found = if size_of::<T>() == 4 { exchange!(AtomicU32) } else { exchange!(AtomicU64) };
+    note_store(address);
+    found
+}
+
+/// The half of an object's header that belongs to the guest, for a lock or a hash. It starts as 0.
+#[staged]
+#[inline(always)]
+pub fn header_bits(object: usize) -> *mut u32 {
+    (object - 4) as *mut u32
+}
+
+/// The most bytes that [`allocate_with_tail`] takes.
+pub const MAX_TAIL: usize = lagotto_ir::Object::MAX_TAIL;
+
+/// Like [`allocate`], with so many zeros after `value`. Compiled code needs no call for it.
+///
+/// # Safety
+/// As for [`allocate`]. `tail` is a multiple of 8, and at most [`MAX_TAIL`].
+#[staged]
+#[intrinsic(AllocateWithTail)]
+#[inline(always)]
+pub unsafe fn allocate_with_tail<T>(header: u64, tail: usize, value: T) -> *mut T {
+    const {
+        assert!(
+            size_of::<T>() >= 8 && size_of::<T>() <= MAX_TAIL / 2,
+            "the value is too small or too large"
+        )
+    };
+    // SAFETY: the caller's promise.
+    unsafe { allocate(header, size_of::<T>() + tail, value) }
+}
+
+/// Boxes the scalar `key` after `head`, unless it is one of the `count` keys from `least` up,
+/// whose boxes are in `list`. Escape analysis removes both kinds, and keeps their identity.
+///
+/// # Safety
+/// As for [`allocate`]. The list never changes, and holds such boxes, which do not either.
+#[staged]
+#[intrinsic(AllocateOrShare)]
+#[inline(always)]
+pub unsafe fn allocate_or_share<H, K: Into<i64> + Copy>(
+    header: u64,
+    list: *const usize,
+    least: i32,
+    count: u32,
+    value: Keyed<H, K>,
+) -> usize {
+    let index = value.key.into().wrapping_sub(least.into()) as u64;
+    // SAFETY: the caller's promise.
+    unsafe {
+        match index < count.into() {
+            true => *list.add(index as usize),
+            false => allocate(header, size_of::<Keyed<H, K>>(), value) as usize,
+        }
+    }
+}
+
+/// What [`allocate_or_share`] boxes.
+#[derive(Clone, Copy, Stage)]
+#[repr(C)]
+pub struct Keyed<H, K> {
+    pub head: H,
+    pub key: K,
+}
+
+/// One of two words that the running thread keeps for its guest, and that start as 0.
+#[staged]
+#[inline(always)]
+pub fn thread_word(index: usize) -> u64 {
+    assert!(index < 2);
+    // SAFETY: the thread has the word there, which does not change while guest code runs.
+    let &word = unsafe { &*((thread_address() + GUEST_WORDS + 8 * index) as *const u64) };
+    word
+}
+
+const GUEST_WORDS: usize = std::mem::offset_of!(Thread, guest_words);
+
+#[staged]
+#[intrinsic(Thread)]
+#[inline(always)]
+fn thread_address() -> usize {
+    std::ptr::from_ref(Thread::current()) as usize
+}
+
+/// Compiled code that is running on this thread may go on seeing the old words.
+pub fn set_thread_words(words: [u64; 2]) {
+    Thread::current().guest_words.iter().zip(words).for_each(|(cell, word)| cell.set(word));
+}
+
+/// Keeps compiled code from moving or dropping any access across this point. On x86-64 that orders
+/// everything but a load after a store.
+#[staged]
+#[inline(always)]
+pub fn compiler_fence() {
+    // SAFETY: the thread has a word there.
+    unsafe { load_volatile((thread_address() + GUEST_WORDS) as *const u64) };
+}
+
+/// Collects, and shows `visit` the objects that are left. It must not allocate.
+pub fn for_each_object(visit: impl FnMut(Ref)) {
+    Thread::current().mutator.for_each_object(visit);
 }
 
 /// Tells the collector of stores anywhere in the `bytes` from `start` on.

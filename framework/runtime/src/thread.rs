@@ -38,6 +38,8 @@ pub struct Thread {
     pub mutator: Mutator,
     pub link: Link,
     pub stress_countdown: Cell<u32>,
+    /// See [`thread_word`](crate::raw::thread_word).
+    pub guest_words: [Cell<u64>; 2],
     /// The innermost activation.
     pub top: Cell<*const Record>,
     pub runtime: Arc<Runtime>,
@@ -135,6 +137,7 @@ impl Thread {
             mutator: Mutator::new(runtime.heap.clone()),
             link: Link::default(),
             stress_countdown: Cell::new(0),
+            guest_words: Default::default(),
             top: Cell::new(ptr::null()),
             thrown: Cell::new(None),
             held: RefCell::default(),

@@ -53,14 +53,23 @@ pub enum Intrinsic {
     IsConstant,
     Deoptimize,
     MergePoint,
+    IsLoopHeader,
     /// `(condition, probability)`
     Probability,
     /// `(address)`, or `(address, alias class)` where the type is not to be the class.
     Load(Access),
     /// `(address, value)`, or `(address, word, alias class, whether it may be a reference)`.
     Store(Access),
+    /// `(address, expected, new)`
+    Exchange,
     /// `(header, bytes, value)`
     Allocate,
+    /// `(header, bytes of zeros after the value, value)`
+    AllocateWithTail,
+    /// `(header, list, least key, count, value)`, where the key is the value's last word.
+    AllocateOrShare,
+    /// The address of the running thread's state.
+    Thread,
     /// `(address of a version)`: the code is valid while that `u32` keeps its value.
     Depend,
     /// `(address of a version, address)`: folds if the version is even and is not changing.

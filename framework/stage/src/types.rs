@@ -57,7 +57,7 @@ pub struct Tracer<'a, 'heap> {
 }
 
 impl Tracer<'_, '_> {
-    #[inline]
+    #[inline(always)]
     pub fn visit(&mut self, slot: &mut Ref) {
         // Compiled code may collect between allocating an object and filling it in.
         // SAFETY: a reference is one word.

@@ -33,6 +33,9 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     pub stats: Option<PathBuf>,
 
+    /// Name compiled functions for Linux's perf
+    #[arg(long)]
+    perf_map: bool,
     /// Make rare events common; results must not change
     #[arg(long, value_name = "WHAT,...", value_delimiter = ',', value_enum)]
     stress: Vec<Stress>,
@@ -61,7 +64,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N")]
     compile_threshold: Option<u32>,
 
-    /// Compile only functions whose names match; * stands for any text
+    /// Compile only functions whose names match; * stands for any text, and | parts choices
     #[arg(long, value_name = "PATTERN")]
     compile_only: Option<String>,
 
@@ -69,6 +72,9 @@ pub struct Arguments {
     #[arg(long, value_name = "PATTERN")]
     compile_exclude: Option<String>,
 
+    /// Never inline functions whose names match
+    #[arg(long, value_name = "PATTERN")]
+    never_inline: Option<String>,
     /// Set a tunable; a wrong name lists them
     #[arg(long, value_name = "NAME=VALUE", value_parser = tunable)]
     set: Vec<(String, u32)>,
@@ -166,8 +172,10 @@ impl Arguments {
             max_tier: self.max_tier,
             compile_only: self.compile_only.clone(),
             compile_exclude: self.compile_exclude.clone(),
+            never_inline: self.never_inline.clone(),
             disabled: self.disable.clone(),
             traced: self.trace.clone(),
+            perf_map: self.perf_map,
             stress_deopt: self.stress.contains(&Stress::Deopt),
             stress_gc: self.stress.contains(&Stress::Gc),
             seed: self.seed,

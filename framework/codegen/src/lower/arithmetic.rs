@@ -61,10 +61,18 @@ impl Lowering<'_> {
         {
             (x, y) = (y, x);
         }
+        if op == BinaryOp::Sub && self.graph.constant_of(left) == Some(0) {
+            return self.at.ins().ineg(y);
+        }
+        self.operation(op, x, y)
+    }
+
+    /// Any but a test, on scalars or on vectors.
+    pub(super) fn operation(&mut self, op: BinaryOp, x: ir::Value, y: ir::Value) -> ir::Value {
+        use FloatBinaryOp as F;
         let ins = self.at.ins();
         match op {
             BinaryOp::Add => ins.iadd(x, y),
-            BinaryOp::Sub if self.graph.constant_of(left) == Some(0) => ins.ineg(y),
             BinaryOp::Sub => ins.isub(x, y),
             BinaryOp::Mul => ins.imul(x, y),
             BinaryOp::MulHighSigned => ins.smulhi(x, y),

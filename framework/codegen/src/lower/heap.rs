@@ -5,10 +5,10 @@
 
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{F32, I8, I64};
+use cranelift_codegen::ir::types::{F32, I8, I32, I64, I64X2};
 use cranelift_codegen::ir::{self, AtomicRmwOp, InstBuilder};
 use lagotto_heap::layout::{self, HEADER_BYTES};
-use lagotto_ir::{Alias, Object, Place, Value, Width};
+use lagotto_ir::{Alias, Object, Place, Table, Value, Width};
 
 use super::Lowering;
 use super::arithmetic::integer_type;
@@ -18,6 +18,13 @@ use crate::emit::TRUSTED;
 
 /// An object with more words that no field touches is cleared by a loop.
 const MAX_UNROLLED_ZEROS: usize = 32;
+
+/// A size class, and the size of its cells.
+#[derive(Clone, Copy)]
+enum Size {
+    Known([u64; 2]),
+    Computed([ir::Value; 2]),
+}
 
 impl Lowering<'_> {
     pub(super) fn load(&mut self, place: Place, class: Class) -> ir::Value {
@@ -55,27 +62,78 @@ impl Lowering<'_> {
             self.store_field(base, offset, width, value);
         }
         if barrier {
-            let card = self.at.ins().ushr_imm_s(address, layout::CARD_SHIFT as i64);
-            let card = self.at.ins().band_imm_s(card, layout::CARD_MASK as i64);
-            let thread = self.thread();
-            let cards = self.at.ins().load(I64, TRUSTED, thread, layout::CARDS as i32);
-            let (card, dirty) = (self.at.ins().iadd(cards, card), self.at.ins().iconst(I8, 1));
-            self.at.ins().store(TRUSTED, dirty, card, 0);
+            self.mark_card(address);
         }
     }
 
+    pub(super) fn exchange(
+        &mut self,
+        place: Place,
+        expected: Value,
+        new: Value,
+        barrier: bool,
+    ) -> ir::Value {
+        let [base, expected, new] = [place.base, expected, new].map(|it| self.integer(it));
+        let [expected, new] = [expected, new].map(|it| self.truncate(it, place.width));
+        let address = self.at.ins().iadd_imm_s(base, i64::from(place.offset));
+        let found = self.at.ins().atomic_cas(TRUSTED, address, expected, new);
+        if barrier {
+            self.mark_card(address);
+        }
+        self.extend(found, place.width)
+    }
+
+    fn mark_card(&mut self, address: ir::Value) {
+        let low = self.at.ins().ireduce(I32, address);
+        let card = self.at.ins().ushr_imm_s(low, layout::CARD_SHIFT as i64);
+        let (card, cards) =
+            (self.at.ins().uextend(I64, card), self.constant(self.request.cards as u64));
+        let (card, dirty) = (self.at.ins().iadd(cards, card), self.at.ins().iconst(I8, 1));
+        self.at.ins().store(TRUSTED, dirty, card, 0);
+    }
+
     pub(super) fn allocate(&mut self, object: &Object) -> Result<ir::Value, Error> {
+        let Some(Table { address, key: (offset, width), least, count }) = object.table else {
+            return self.allocate_fresh(object);
+        };
+        let key = object.field(offset).map(|it| self.integer(it));
+        let key = key.unwrap_or_else(|| self.constant(0));
+        let key = self.truncate(key, width);
+        let key = self.extend(key, width);
+        let index = self.at.ins().iadd_imm_s(key, -i64::from(least));
+        let is_listed = self.at.ins().icmp_imm_s(IntCC::UnsignedLessThan, index, i64::from(count));
+        let (listed, join) = (self.continuation(), self.continuation());
+        self.branch_off(is_listed, listed);
+        let fresh = self.allocate_fresh(object)?;
+        self.at.ins().jump(join, &[fresh.into()]);
+
+        self.at.insert_block(listed);
+        let (list, distance) = (self.constant(address), self.at.ins().ishl_imm_s(index, 3));
+        let slot = self.at.ins().iadd(list, distance);
+        let shared = self.at.ins().load(I64, TRUSTED, slot, 0);
+        self.at.ins().jump(join, &[shared.into()]);
+
+        self.at.insert_block(join);
+        Ok(self.at.func.dfg.append_block_param(join, I64))
+    }
+
+    fn allocate_fresh(&mut self, object: &Object) -> Result<ir::Value, Error> {
         let class = layout::size_class(object.bytes as usize)
             .ok_or(Error::Unsupported("inline allocation of a large object"))?;
-        let cell = self.take_cell(class);
-        let header = self.constant(object.header);
-        self.at.ins().store(TRUSTED, header, cell, 0);
+        let cell = match object.tail {
+            Some(tail) => self.take_cell_with_tail(object.bytes, tail),
+            None => {
+                let class_and_bytes = [class, layout::cell_bytes(class)].map(|it| it as u64);
+                self.take_cell(Size::Known(class_and_bytes))
+            }
+        };
 
         // Each word's constant bits, and how many of its bytes other fields will overwrite.
-        let mut words = vec![(0u64, 0); object.bytes.div_ceil(8) as usize];
+        let mut words = vec![(0u64, 0); 1 + object.bytes.div_ceil(8) as usize];
+        words[0].0 = object.header;
         let mut variable = Vec::new();
         for &(offset, width, value) in &object.fields {
-            let constant = self.graph.constant_of(value);
+            let (offset, constant) = (HEADER_BYTES as i32 + offset, self.graph.constant_of(value));
             for (byte, at) in (offset as usize..).take(width.bytes()).enumerate() {
                 match constant {
                     Some(word) => words[at / 8].0 |= (word >> (8 * byte) & 0xff) << (at % 8 * 8),
@@ -86,34 +144,59 @@ impl Lowering<'_> {
         }
         let is_cleared = words.iter().filter(|&&word| word == (0, 0)).count() > MAX_UNROLLED_ZEROS;
         if is_cleared {
-            self.clear(cell, words.len());
+            let end = self.constant(8 * words.len() as u64);
+            self.clear(cell, 2 * HEADER_BYTES, end);
         }
-        for (index, &(bits, overwritten)) in words.iter().enumerate() {
-            if overwritten < 8 && !(is_cleared && bits == 0) {
+        for (index, &(bits, overwritten)) in (0..).zip(&words) {
+            if overwritten < 8 && (index < 2 || !is_cleared || bits != 0) {
                 let word = self.constant(bits);
-                self.at.ins().store(TRUSTED, word, cell, (HEADER_BYTES + 8 * index) as i32);
+                self.at.ins().store(TRUSTED, word, cell, 8 * index);
             }
         }
         for (offset, width, value) in variable {
-            self.store_field(cell, HEADER_BYTES as i32 + offset as i32, width, value);
+            self.store_field(cell, offset, width, value);
         }
         Ok(self.at.ins().iadd_imm_s(cell, HEADER_BYTES as i64))
     }
 
-    fn take_cell(&mut self, class: usize) -> ir::Value {
-        let (cursor, limit) = layout::bump_offsets(class);
-        let (slow, join) = (self.new_block(true), self.continuation());
-        let thread = self.thread();
-        let cell = self.at.ins().load(I64, TRUSTED, thread, cursor as i32);
-        let next = self.at.ins().iadd_imm_s(cell, layout::cell_bytes(class) as i64);
-        let limit = self.at.ins().load(I64, TRUSTED, thread, limit as i32);
+    /// Clears the tail too.
+    fn take_cell_with_tail(&mut self, bytes: u32, tail: Value) -> ir::Value {
+        let (tail, table) =
+            (self.integer(tail), layout::CELLS_BY_WORDS[bytes as usize / 8..].as_ptr());
+        let (table, distance) = (self.constant(table as u64), self.at.ins().ushr_imm_s(tail, 1));
+        let entry = self.at.ins().iadd(table, distance);
+        let size = [0, 2].map(|offset| self.at.ins().uload16(I64, TRUSTED, entry, offset));
+        let (cell, start) = (self.take_cell(Size::Computed(size)), HEADER_BYTES + bytes as usize);
+        let end = self.at.ins().iadd_imm_s(tail, start as i64);
+        self.clear(cell, start, end);
+        cell
+    }
+
+    fn take_cell(&mut self, size: Size) -> ir::Value {
+        let (slow, join, thread) = (self.new_block(true), self.continuation(), self.thread());
+        let (base, (cursor, limit), bytes) = match size {
+            Size::Known([class, bytes]) => {
+                (thread, layout::bump_offsets(class as usize), self.constant(bytes))
+            }
+            Size::Computed([class, bytes]) => {
+                let spacing = layout::bump_offsets(1).0 - layout::bump_offsets(0).0;
+                let distance = self.at.ins().ishl_imm_s(class, i64::from(spacing.ilog2()));
+                (self.at.ins().iadd(thread, distance), layout::bump_offsets(0), bytes)
+            }
+        };
+        let cell = self.at.ins().load(I64, TRUSTED, base, cursor as i32);
+        let next = self.at.ins().iadd(cell, bytes);
+        let limit = self.at.ins().load(I64, TRUSTED, base, limit as i32);
         let is_full = self.at.ins().icmp(IntCC::UnsignedGreaterThan, next, limit);
         self.branch_off(is_full, slow);
-        self.at.ins().store(TRUSTED, next, thread, cursor as i32);
+        self.at.ins().store(TRUSTED, next, base, cursor as i32);
         self.at.ins().jump(join, &[cell.into()]);
 
         self.at.insert_block(slow);
-        let class = self.constant(class as u64);
+        let class = match size {
+            Size::Known([class, _]) => self.constant(class),
+            Size::Computed([class, _]) => class,
+        };
         self.store_link_word(class);
         self.call_preserving(self.stubs.allocate.entry());
         let cell = self.load_link_word();
@@ -123,17 +206,20 @@ impl Lowering<'_> {
         self.at.func.dfg.append_block_param(join, I64)
     }
 
-    /// Zeroes the first `words` of a cell's payload, last first.
-    fn clear(&mut self, cell: ir::Value, words: usize) {
+    /// Zeroes a cell from `end` down to `start`, and up to 16 bytes further.
+    fn clear(&mut self, cell: ir::Value, start: usize, end: ir::Value) {
         let (again, done) = (self.continuation(), self.continuation());
-        let last = self.constant((HEADER_BYTES + 8 * (words - 1)) as u64);
-        self.at.ins().jump(again, &[last.into()]);
+        let zeros = self.at.func.dfg.constants.insert(vec![0; 16].into());
+        let zeros = self.at.ins().vconst(I64X2, zeros);
+        self.at.ins().jump(again, &[end.into()]);
+
         self.at.insert_block(again);
         let offset = self.at.func.dfg.append_block_param(again, I64);
-        let (address, zero) = (self.at.ins().iadd(cell, offset), self.constant(0));
-        self.at.ins().store(TRUSTED, zero, address, 0);
-        let next = self.at.ins().iadd_imm_s(offset, -8);
-        self.at.ins().brif(next, again, &[next.into()], done, &[]);
+        let address = self.at.ins().iadd(cell, offset);
+        self.at.ins().store(TRUSTED, zeros, address, -16);
+        let next = self.at.ins().iadd_imm_s(offset, -16);
+        let has_more = self.at.ins().icmp_imm_s(IntCC::SignedGreaterThan, next, start as i64);
+        self.at.ins().brif(has_more, again, &[next.into()], done, &[]);
         self.at.insert_block(done);
     }
 

@@ -10,6 +10,7 @@ mod calls;
 mod exits;
 mod heap;
 mod operands;
+mod vector;
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::types::I64;
@@ -183,6 +184,9 @@ impl Lowering<'_> {
             }
             Node::Load(place) => self.load(place, self.classes.of(value)),
             Node::Allocate(ref object) => self.allocate(object)?,
+            Node::Exchange { place, expected, new, barrier } => {
+                self.exchange(place, expected, new, barrier)
+            }
             Node::Store { place, value, barrier } => {
                 self.store(place, value, barrier);
                 return Ok(());
@@ -191,7 +195,12 @@ impl Lowering<'_> {
                 self.guard(condition, expected, state, reason);
                 return Ok(());
             }
-            Node::Poll { state } => {
+            Node::Vector(ref kernel) => {
+                let results = self.kernel(kernel);
+                self.results.insert(value, results);
+                return Ok(());
+            }
+            Node::Poll { state, .. } => {
                 self.poll(state);
                 return Ok(());
             }
@@ -224,6 +233,20 @@ impl Lowering<'_> {
                 let (far, near) = (self.start_of(far), self.start_of(near));
                 let condition = self.condition(condition, then_is_far);
                 self.at.ins().brif(condition, far, &[], near, &[])
+            }
+            Terminator::Switch(ref switch) => {
+                let (index, last) = (self.integer(switch.index), switch.table.len() as u64 - 1);
+                let bound = self.constant(last);
+                let index = self.at.ins().umin(index, bound);
+                let index = self.at.ins().ireduce(ir::types::I32, index);
+                let mut entry = |index| {
+                    let start = self.start_of(switch.target(index));
+                    self.at.func.dfg.block_call(start, &[])
+                };
+                let (default, entries) = (entry(last), Vec::from_iter((0..last).map(entry)));
+                let table =
+                    self.at.func.create_jump_table(ir::JumpTableData::new(default, &entries));
+                self.at.ins().br_table(index, table)
             }
             Terminator::Return(ref values) => {
                 let words: Vec<_> = values.iter().map(|&value| self.integer(value)).collect();

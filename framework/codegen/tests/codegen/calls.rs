@@ -141,7 +141,7 @@ fn a_panic_in_any_hook_or_native_resumes_beyond_the_generated_frames() {
         |b, _, state| {
             let callee = native(|_| machine().mutator.interrupt(), 0, Effects::Leaf);
             b.pin(Node::CallNative { callee, arguments: [].into(), state: None });
-            b.pin(Node::Poll { state });
+            b.pin(Node::Poll { state, site: 0 });
         },
     ];
     run(|machine| {

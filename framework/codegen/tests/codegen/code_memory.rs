@@ -16,6 +16,7 @@ fn compile(backend: &Backend, operations: u64) -> Box<dyn MachineCode> {
         name: "test",
         status: &STATUS,
         function: None,
+        cards: 0,
         stress: false,
         disassemble: false,
     };
@@ -31,7 +32,7 @@ fn mappings() -> Vec<(std::ops::Range<usize>, String, String)> {
         let [start, end] = [start, end].map(|hex| usize::from_str_radix(hex, 16).unwrap());
         (start..end, fields[1].to_owned(), fields[4].to_owned())
     };
-    maps.lines().filter(|line| line.contains("lagotto-code (deleted)")).map(parse).collect()
+    maps.lines().filter(|line| line.contains("/dev/zero (deleted)")).map(parse).collect()
 }
 
 #[test]

@@ -41,8 +41,12 @@ fn a_snapshot_has_parts_in_preorder_and_objects_by_index() {
         let values = [inside, b.constant(5), b.intern(Node::Thread), b.op_with(Mul, x[0], 3)]
             .into_iter()
             .collect();
-        let object =
-            |header, value| Object { header, bytes: 16, fields: vec![(8, Width::Word, value)] };
+        let object = |header, value| Object {
+            header,
+            bytes: 16,
+            fields: vec![(8, Width::Word, value)],
+            ..Object::default()
+        };
         let objects = vec![(4, object(40, inside)), (9, object(90, x[0]))];
         let state = b.add_state(StateData { point: 1, values, parts, objects });
         b.end(Terminator::Deoptimize { state, reason: REASON });
@@ -111,7 +115,7 @@ fn polling_loop() -> Builder {
     let callee = native(interrupt, 0, Effects::Leaf);
     b.pin(Node::CallNative { callee, arguments: [i[0]].into(), state: None });
     let state = b.state(&[x[0], i[0]]);
-    b.pin(Node::Poll { state });
+    b.pin(Node::Poll { state, site: 0 });
     let more = b.op(LtSigned, i[0], x[0]);
     let done = b.branch(more, 0.9);
     let next = b.op_with(Add, i[0], 1);

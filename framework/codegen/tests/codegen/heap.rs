@@ -22,7 +22,12 @@ fn trace_pair(pair: Ref, _: Range<usize>, tracer: &mut Tracer) {
 
 fn pair(b: &mut Builder, next: Value, number: Value) -> Value {
     let fields = vec![(0, Width::Word, next), (8, Width::Word, number)];
-    b.pin(Node::Allocate(Box::new(Object { header: PAIR.header(), bytes: 16, fields })))
+    b.pin(Node::Allocate(Box::new(Object {
+        header: PAIR.header(),
+        bytes: 16,
+        fields,
+        ..Object::default()
+    })))
 }
 
 fn numbers(mut pair: u64) -> Vec<u64> {
@@ -69,7 +74,7 @@ fn an_object_has_its_header_its_fields_and_zeros() {
             let (mut b, x) = Builder::new(1, 1);
             let fields = [(1, Width::U8, x[0]), (2, Width::I16, b.constant(-2i64 as u64))];
             let fields = [&fields[..], &[(16, Width::U32, x[0]), (20, Width::I32, x[0])]].concat();
-            let object = Object { header: BYTES.header(), bytes, fields };
+            let object = Object { header: BYTES.header(), bytes, fields, ..Object::default() };
             let object = b.pin(Node::Allocate(Box::new(object)));
             b.give(&[object]);
             let function = machine.compile(&b);

@@ -72,7 +72,7 @@ fn scaled_sum() -> Builder {
     let state = b.state(&[array, length, factor, i, sum]);
     let more = b.op(LtSigned, i, length);
     let done = b.branch(more, 0.99);
-    b.pin(Node::Poll { state });
+    b.pin(Node::Poll { state, site: 0 });
     let overflows = b.op_with(AddOverflows, i, 1);
     b.guard(overflows, false, state);
     let offset = b.op_with(Shl, i, 3);

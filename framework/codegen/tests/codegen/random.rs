@@ -74,7 +74,7 @@ impl Generator {
                 2 | 3 => self.call(),
                 4 => {
                     let state = self.state();
-                    self.b.pin(Node::Poll { state });
+                    self.b.pin(Node::Poll { state, site: 0 });
                 }
                 5..9 => {
                     let value = self.expression();

@@ -107,6 +107,7 @@ impl Machine {
             name: "test",
             status: &function.status,
             function: Some(function.address() as usize),
+            cards: self.mutator.card_table(),
             stress: self.stress.get(),
             disassemble: true,
         };

@@ -1,20 +1,20 @@
 //! The graph of an inlined callee: evaluated once, and copied to each call that can use it.
 //!
 //! A fragment lies in the graph's own tables, where nothing leads to it. It is evaluated with the
-//! call's constant arguments and with parameters for the others. Two stand-in states say where
+//! call's constant arguments, and with parameters for the others and what is known of them. Two stand-in states say where
 //! the caller's belong. Copying costs far less than evaluating, which matters most in loops, whose
 //! bodies are evaluated several times.
 
-use std::hash::BuildHasher;
-
-use lagotto_ir::{Block, Graph, State, Terminator, Value};
+use lagotto_ir::{Alias, Block, Graph, Node, State, Terminator, Value};
 use lagotto_runtime::jit::Target;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::facts::Knowledge;
 use super::frame::GuestFrame;
+use super::loops::Lessons;
 use super::state::Resume;
-use super::{Context, Evaluated, Evaluator, Path, Word, Words, root_arguments};
+use super::{Context, Evaluated, Evaluator, Path, Word, Words, root_arguments, root_key};
 
 pub struct Fragment {
     pub size: usize,
@@ -45,30 +45,26 @@ impl Surroundings<State> {
 }
 
 impl Evaluator<'_> {
-    /// Only the constants among `parameters` matter.
     pub(super) fn evaluate_fragment(
         &mut self,
         callee: &Target,
-        parameters: &[Word],
+        parameters: &[Knowledge],
         frequency: f32,
         depth: u32,
     ) -> Evaluated<Fragment> {
         let (entry, size) = (self.block(Graph::ENTRY, frequency), self.size);
-        let own = |&word: &Word| match word {
-            Word::Value(_) => Word::Value(self.output.graph.add_parameter(entry)),
-            constant => constant,
-        };
+        let own = |&knowledge: &Knowledge| self.parameter_with(knowledge, entry);
         let frame = GuestFrame::new(callee, &parameters.iter().map(own).collect::<Words>());
         let Surroundings { caller, before } = self.stand_ins;
-        let (template, key) = (self.template(callee.body)?, FxBuildHasher.hash_one(frame.function));
+        let (template, key) = (self.template(callee.body)?, root_key(callee));
         let context = Context { template, caller: Some(Resume::Made(caller)), key, depth };
         let checkpoint = Some(Resume::Made(before));
         let path = Path { block: entry, registers: Vec::new(), frame, checkpoint };
 
-        // What varies in its loops depends on the constants that it was given.
-        let outer = std::mem::take(&mut self.varying);
+        let has_constants = parameters.iter().any(|it| matches!(it, Knowledge::Constant(_)));
+        let outer = std::mem::replace(&mut self.loops, Lessons::of(callee, has_constants));
         let returned = self.invoke(context, &root_arguments(callee), path);
-        self.varying = outer;
+        self.loops = outer;
         let size = std::mem::replace(&mut self.size, size) - size;
         let finish = |(_, path): (usize, Path)| Return {
             block: path.block,
@@ -149,8 +145,12 @@ impl Splice<'_, '_> {
         for value in self.graph()[old].body.clone() {
             let mut node = self.graph()[value].clone();
             node.for_each_input_mut(|input| *input = self.value(*input));
-            let state = node.state();
+            let (state, read) =
+                (node.state(), if let Node::Load(place) = node { Some(place) } else { None });
             let copy = self.graph().append(new, node);
+            if let Some(place) = read.filter(|it| it.alias == Alias::Immutable) {
+                self.evaluator.facts.note_load(place, Word::Value(copy), new);
+            }
             // A call's state may hold the call's results.
             self.values.insert(value, copy);
             if let Some(state) = state.map(|state| self.state(state)) {
@@ -170,7 +170,8 @@ impl Splice<'_, '_> {
                 self.evaluator.learn(*condition, false, *otherwise);
             }
             Terminator::Deoptimize { state, .. } => *state = self.state(*state),
-            Terminator::Unreachable | Terminator::Return(_) => {}
+            Terminator::Unreachable => {}
+            Terminator::Return(_) | Terminator::Switch(_) => unreachable!("no fragment has one"),
         }
         self.graph()[new].end = end;
     }

@@ -49,8 +49,7 @@ impl Evaluator<'_> {
         // SAFETY: the pointer is to a function, which the constants keep.
         let callee = unsafe { &*(address as *const Target) };
         let parameters = self.parameters(callee, arguments, &path)?;
-        let frequency = self.facts.frequency(path.block);
-        if let Some(fragment) = self.choose_fragment(callee, &parameters, frequency, context.depth)
+        if let Some(fragment) = self.choose_fragment(callee, &parameters, path.block, context.depth)
         {
             let caller = Activation::suspend(context, position, &mut path.clone(), true);
             let surroundings = Surroundings { caller: Resume::Pending(caller), before };

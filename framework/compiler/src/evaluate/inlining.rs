@@ -5,15 +5,28 @@
 
 use std::fmt;
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
 
+use lagotto_ir::Block;
 use lagotto_runtime::jit::{Target, Tier};
 use rustc_hash::FxHashMap;
 
+use super::facts::Knowledge;
 use super::fragment::Fragment;
 use super::{Evaluator, MAX_GRAPH_SIZE, Stop, Word};
 
 /// A callee of this size costs about what calling it does, so it is inlined beyond the budget.
 const TINY: usize = 40;
+
+/// The same for a call that seldom runs, where only the size of the code counts.
+const TINY_IF_RARE: usize = 12;
+const RARE: f32 = 0.05;
+
+/// With its own callees, a callee may take so many times its allowance.
+const NESTED_GROWTH: usize = 2;
+
+/// A callee that has proved too large is still tried if constants might make it so many times smaller.
+const HOPED_SHRINKAGE: usize = 4;
 
 const MAX_DEPTH: usize = 24;
 const MAX_QUICK_DEPTH: usize = 2;
@@ -23,26 +36,38 @@ const FREQUENCY_STEP: f32 = 4.0;
 const FREQUENCY_STEPS: i32 = 3;
 
 pub struct Inlining {
-    /// The functions being evaluated, each with the graph size at which it has become too large.
-    stack: Vec<(usize, usize)>,
+    /// The functions being evaluated.
+    stack: Vec<Level>,
     /// Each fragment with the room that it had for callees of its own.
     fragments: FxHashMap<Call, Vec<(Rc<Fragment>, usize)>>,
     /// The allowances within which callees could not be evaluated, and why.
     failures: FxHashMap<usize, (usize, Rc<str>)>,
 }
 
+struct Level {
+    function: usize,
+    /// The graph size at which it has become too large.
+    limit: usize,
+    /// The graph size past which it inlines only tiny callees.
+    ceiling: usize,
+}
+
 /// What a fragment depends on.
 #[derive(PartialEq, Eq, Hash)]
 struct Call {
     callee: usize,
-    constants: Vec<Option<Word>>,
+    parameters: Vec<Knowledge>,
     frequency_step: i32,
     recursion: usize,
 }
 
 impl Inlining {
     pub fn new(root: &Target) -> Inlining {
-        let stack = vec![(std::ptr::from_ref(root) as usize, MAX_GRAPH_SIZE)];
+        let stack = vec![Level {
+            function: std::ptr::from_ref(root) as usize,
+            limit: MAX_GRAPH_SIZE,
+            ceiling: MAX_GRAPH_SIZE,
+        }];
         Inlining { stack, fragments: FxHashMap::default(), failures: FxHashMap::default() }
     }
 
@@ -51,7 +76,7 @@ impl Inlining {
     }
 
     pub fn is_exceeded(&self, size: usize) -> bool {
-        self.stack.last().is_some_and(|&(_, limit)| size > limit)
+        self.stack.last().is_some_and(|level| size > level.limit)
     }
 }
 
@@ -61,11 +86,11 @@ impl Evaluator<'_> {
         &mut self,
         callee: &Target,
         parameters: &[Word],
-        frequency: f32,
+        block: Block,
         depth: u32,
     ) -> Option<Rc<Fragment>> {
-        let outcome = self.fragment(callee, parameters, frequency, depth);
-        let (caller, limit) =
+        let outcome = self.fragment(callee, parameters, block, depth);
+        let Level { function: caller, limit, .. } =
             self.inlining.stack.last_mut().expect("a function is being evaluated");
         // SAFETY: the function is among the compilation's constants.
         let caller = unsafe { &*(*caller as *const Target) };
@@ -91,7 +116,7 @@ impl Evaluator<'_> {
         &mut self,
         callee: &Target,
         parameters: &[Word],
-        frequency: f32,
+        block: Block,
         depth: u32,
     ) -> Result<(Rc<Fragment>, bool), Rc<str>> {
         let (options, stack) = (&self.task.runtime.options, &self.inlining.stack);
@@ -100,8 +125,8 @@ impl Evaluator<'_> {
             Tier::Quick => (MAX_QUICK_DEPTH, 0, 0),
             Tier::Full => (MAX_DEPTH, tunables.inlining_recursion, tunables.inlining_budget),
         };
-        let recursion = stack.iter().filter(|it| it.0 == address).count();
-        if options.disables("inlining") {
+        let recursion = stack.iter().filter(|it| it.function == address).count();
+        if !options.inlines(&callee.name) {
             return Err("inlining is disabled".into());
         } else if recursion > max_recursion as usize {
             return Err("it is recursive".into());
@@ -109,14 +134,32 @@ impl Evaluator<'_> {
             return Err("the graph is too large".into());
         }
 
-        let step = frequency.log(FREQUENCY_STEP).round() as i32;
+        let step = self.facts.frequency(block).log(FREQUENCY_STEP).round() as i32;
         let frequency_step = step.clamp(-FREQUENCY_STEPS, FREQUENCY_STEPS);
         let frequency = FREQUENCY_STEP.powi(frequency_step);
-        let room = (budget as usize).saturating_sub(self.size).max(TINY);
-        let earned = tunables.inlining_callee_size as f32 * (2.0 * frequency).min(1.0);
-        let allowance = (earned as usize).clamp(TINY, room);
-        let constants = parameters.iter().map(|&it| it.constant().and(Some(it))).collect();
-        let call = Call { callee: address, constants, frequency_step, recursion };
+        let tiny = if frequency < RARE { TINY_IF_RARE } else { TINY };
+        let earned = (tunables.inlining_callee_size as f32 * (2.0 * frequency).min(1.0)) as usize;
+        let ceiling = stack.last().map_or(0, |it| it.ceiling).min(budget as usize);
+        let most = if frequency > 1.0 { usize::MAX } else { NESTED_GROWTH * earned };
+        let room = ceiling.saturating_sub(self.size).min(most).max(tiny);
+        let allowance = earned.clamp(tiny, room);
+        let (known_size, is_quick) =
+            (callee.own_size.load(Relaxed) as usize, self.task.tier == Tier::Quick);
+        let may_shrink = !is_quick && parameters.iter().any(|it| it.constant().is_some());
+        if known_size > allowance * if may_shrink { HOPED_SHRINKAGE } else { 1 } {
+            return Err(format!("it has over {allowance} nodes").into());
+        }
+        let is_fresh =
+            |it: &Word| matches!(*it, Word::Value(it) if self.output.graph[it].is_fresh());
+        if callee.compiled_size.load(Relaxed) as usize > earned.max(tiny)
+            && !may_shrink
+            && !is_quick
+            && !parameters.iter().any(is_fresh)
+        {
+            return Err("it has large code of its own".into());
+        }
+        let parameters = parameters.iter().map(|&it| self.knowledge(it, block)).collect();
+        let call = Call { callee: address, parameters, frequency_step, recursion };
 
         let suits = |(fragment, had): &&(Rc<Fragment>, usize)| {
             (fragment.size <= room || *had <= room) && 2 * had >= room
@@ -131,15 +174,19 @@ impl Evaluator<'_> {
         {
             return Err(reason.clone());
         }
-        self.inlining.stack.push((address, self.size + allowance));
-        let outcome = self.evaluate_fragment(callee, parameters, frequency, depth + 1);
+        let (limit, ceiling) = (self.size + allowance, self.size + room);
+        self.inlining.stack.push(Level { function: address, limit, ceiling });
+        let outcome = self.evaluate_fragment(callee, &call.parameters, frequency, depth + 1);
         self.inlining.stack.pop();
         let reason: Rc<str> = match outcome.map(Rc::new) {
             Ok(fragment) => {
                 self.inlining.fragments.entry(call).or_default().push((fragment.clone(), room));
                 return Ok((fragment, true));
             }
-            Err(Stop::TooLarge) => format!("it has over {allowance} nodes").into(),
+            Err(Stop::TooLarge) => {
+                callee.own_size.fetch_max(allowance as u32 + 1, Relaxed);
+                format!("it has over {allowance} nodes").into()
+            }
             Err(Stop::NotConstant(reason) | Stop::Bailout(reason)) => reason.into(),
         };
         self.inlining.failures.insert(address, (allowance, reason.clone()));

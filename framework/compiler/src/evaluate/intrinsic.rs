@@ -1,7 +1,7 @@
 //! The functions that the partial evaluator knows by their meaning.
 
 use lagotto_heap::layout::MAX_SMALL_PAYLOAD;
-use lagotto_ir::{Effects, Node};
+use lagotto_ir::{Effects, Node, Table};
 use lagotto_runtime::jit::Tier;
 use lagotto_stage::{Access, Function, Intrinsic, Ty};
 use smallvec::SmallVec;
@@ -35,6 +35,7 @@ impl Evaluator<'_> {
                 return self.call_guest(context, position, arguments, path);
             }
             (Intrinsic::InCompiledCode, _) => one(Word::Const(1)),
+            (Intrinsic::IsLoopHeader, _) => one(Word::Const(self.is_at_loop_header.into())),
             (Intrinsic::FirstWord, &[first, ..]) => one(first),
             (Intrinsic::IsConstant, _) => {
                 one(Word::Const(arguments.iter().all(|it| it.constant().is_some()).into()))
@@ -67,7 +68,8 @@ impl Evaluator<'_> {
             }
             (Intrinsic::Poll, _) => {
                 let state = self.state(context, position + 1, &mut path);
-                self.append(path.block, Node::Poll { state });
+                let site = self.site(context, position, &path);
+                self.append(path.block, Node::Poll { state, site });
                 Words::new()
             }
             (Intrinsic::Depend, &[version]) => {
@@ -123,8 +125,38 @@ impl Evaluator<'_> {
             {
                 one(self.allocate(path.block, header, bytes, &pieces, words)?)
             }
+            (
+                Intrinsic::AllocateOrShare,
+                &[
+                    Word::Const(header),
+                    Word::Pointer(address),
+                    Word::Const(least),
+                    Word::Const(count),
+                    ref words @ ..,
+                ],
+            ) if let Some(pieces) = parameter(4).pieces() => {
+                let table = |key| Table { address, key, least: least as i32, count: count as u32 };
+                one(self.allocate_or_share(path.block, header, &pieces, words, table)?)
+            }
+            (Intrinsic::AllocateWithTail, &[Word::Const(header), tail, ref words @ ..])
+                if let Some(pieces) = parameter(2).pieces() =>
+            {
+                one(self.allocate_with_tail(path.block, header, &pieces, words, tail)?)
+            }
+            (Intrinsic::Exchange, &[address, expected, new]) => {
+                path.checkpoint = None;
+                one(self.exchange(path.block, function.result, [address, expected, new])?)
+            }
+            (Intrinsic::Thread, _) => one(Word::Value(self.output.graph.intern(Node::Thread))),
             // Only rustc knows the layout, or the size is not known yet.
-            (Intrinsic::Store(_) | Intrinsic::Allocate, _) => {
+            (
+                Intrinsic::Store(_)
+                | Intrinsic::Allocate
+                | Intrinsic::AllocateWithTail
+                | Intrinsic::AllocateOrShare
+                | Intrinsic::Exchange,
+                _,
+            ) => {
                 self.call_boundary(
                     context,
                     position,

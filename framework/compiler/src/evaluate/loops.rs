@@ -9,8 +9,9 @@ use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use lagotto_ir::Terminator;
+use lagotto_runtime::jit::Target;
 use lagotto_stage::{Instruction, Operand};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::join::Slot;
 use super::{Context, Evaluated, Evaluator, MAX_GRAPH_SIZE, Path, Paths, Stop, Word};
@@ -21,11 +22,41 @@ const MAX_EAGER_TRIPS: u64 = 16;
 /// How often a loop is taken to run, for deciding what to inline.
 const ASSUMED_TRIPS: f32 = 10.0;
 
+/// What rounds have found out about one function's loops, by loop and key. It spares rounds later,
+/// also in other compilations.
+#[derive(Clone, Default)]
+pub struct Lessons {
+    /// The slots that change.
+    varying: FxHashMap<u64, Vec<Slot>>,
+    /// For a key that paths come back to, the last key from which they do.
+    ends: FxHashMap<u64, Vec<u64>>,
+    /// The keys that a path comes back to from outside their cycle.
+    tangled: FxHashSet<u64>,
+}
+
+impl Lessons {
+    /// Less may vary if the function is given constants.
+    pub fn of(function: &Target, has_constants: bool) -> Lessons {
+        let notes = function.compiler_notes.lock();
+        let Some(kept) = notes.as_ref().and_then(|it| it.downcast_ref::<Lessons>()) else {
+            return Lessons::default();
+        };
+        let varying = if has_constants { FxHashMap::default() } else { kept.varying.clone() };
+        Lessons { varying, ends: kept.ends.clone(), tangled: kept.tangled.clone() }
+    }
+
+    pub fn keep_for(self, function: &Target) {
+        if !self.ends.is_empty() {
+            *function.compiler_notes.lock() = Some(Box::new(self));
+        }
+    }
+}
+
 struct Header {
     path: Path,
     /// The slots that are its block's parameters.
     varying: Vec<Slot>,
-    /// Whether its frequency is that of a loop.
+    /// Whether paths may come back to it. If not, it is only the place where its paths merged.
     repeats: bool,
 }
 
@@ -114,7 +145,7 @@ impl Evaluator<'_> {
         let mut current = Vec::new();
         let (mut headers, mut waiting) =
             (FxHashMap::<_, Header>::default(), BTreeMap::<_, Vec<Path>>::new());
-        let (mut dominator, mut arriving, mut left, mut holds) =
+        let (mut top, mut arriving, mut left, mut holds) =
             (entry.block, vec![entry], Paths::new(), true);
         let name = |key: &Vec<u64>| FxBuildHasher.hash_one((context.key_at(head), key));
         loop {
@@ -139,12 +170,15 @@ impl Evaluator<'_> {
                     resolve(header.path.get(it)) != resolve(path.get(it))
                         && !header.varying.contains(&it)
                 });
-                holds &= changed.is_empty() && header.repeats;
-                let last = self.loop_ends.entry(name(&key)).or_default();
+                let above = self.facts.dominator(header.path.block);
+                let is_tangled = header.repeats && !self.facts.dominates(above, path.block);
+                self.loops.tangled.extend(is_tangled.then(|| name(&key)));
+                holds &= changed.is_empty() && header.repeats && !is_tangled;
+                let last = self.loops.ends.entry(name(&key)).or_default();
                 if *last < current {
                     last.clone_from(&current);
                 }
-                let varying = self.varying.entry(name(&key)).or_default();
+                let varying = self.loops.varying.entry(name(&key)).or_default();
                 changed.retain(|slot| !varying.contains(slot));
                 varying.extend(changed);
                 self.jump_to_header(&path, header)?;
@@ -157,19 +191,24 @@ impl Evaluator<'_> {
             }
             // Most loops come back to their first key, and presuming so spares them a round.
             let presumed = || key.iter().all(|&it| it == 0).then(|| vec![u64::MAX]);
-            let last = self.loop_ends.get(&name(&key)).cloned().or_else(presumed);
+            let last = self.loops.ends.get(&name(&key)).cloned().or_else(presumed);
             let repeats = last.is_some();
             let incoming = paths.iter().map(|it| self.facts.frequency(it.block)).sum();
             let frequency = nesting.enter(&key, incoming, last);
             current.clone_from(&key);
             let path = self.merge(paths, live)?;
-            let block = self.block(dominator, frequency);
+            // The first key gets a block in any case, so that a round leaves older ones as they were.
+            let is_header = repeats || headers.is_empty();
+            let above = if self.loops.tangled.contains(&name(&key)) { top } else { path.block };
+            let block = if is_header { self.block(above, frequency) } else { path.block };
+            self.facts.set_frequency(block, frequency);
             if headers.is_empty() {
-                dominator = block;
+                top = block;
             }
-            let varying = self.varying.get(&name(&key)).cloned().unwrap_or_default();
+            let checkpoint = path.checkpoint.clone().filter(|_| !repeats);
+            let varying = self.loops.varying.get(&name(&key)).cloned().unwrap_or_default();
             let mut header =
-                Header { path: Path { block, checkpoint: None, ..path.clone() }, varying, repeats };
+                Header { path: Path { block, checkpoint, ..path.clone() }, varying, repeats };
             for &slot in &header.varying {
                 header.path.set(slot, Word::Value(self.output.graph.add_parameter(block)));
             }
@@ -178,7 +217,10 @@ impl Evaluator<'_> {
                     header.path.registers[register] = Word::Const(word);
                 }
             }
-            self.jump_to_header(&path, &header)?;
+            if is_header {
+                self.jump_to_header(&path, &header)?;
+            }
+            self.is_at_loop_header = repeats;
             let mut paths = self.region(context, head + 1..end, header.path.clone())?;
             headers.insert(key, header);
             arriving = paths.extract_if(.., |it| it.0 == head).map(|it| it.1).collect();

@@ -2,7 +2,9 @@
 
 use std::any::TypeId;
 
-use lagotto_ir::{Alias, BinaryOp, Block, Effects, Native, Node, Object, Place, Value, Width};
+use lagotto_ir::{
+    Alias, BinaryOp, Block, Effects, Native, Node, Object, Place, Table, Value, Width,
+};
 use lagotto_runtime::raw::ANY_ALIAS;
 use lagotto_stage::intrinsics::words_at;
 use lagotto_stage::{Access, Piece, Shape, Ty};
@@ -27,6 +29,12 @@ fn position(piece: Piece) -> (usize, Width) {
         Piece::Scalar(offset, width) => (offset, width),
         Piece::Nullable(offset) => (offset, Width::Word),
     }
+}
+
+/// The size of a value of these pieces, in whole words.
+fn extent(pieces: &[Piece]) -> u64 {
+    let ends = pieces.iter().map(|&it| position(it)).map(|(offset, width)| offset + width.bytes());
+    ends.max().unwrap_or(0).next_multiple_of(8) as u64
 }
 
 /// The word that is stored for each piece of a value.
@@ -122,13 +130,24 @@ impl Evaluator<'_> {
         for (index, piece) in pieces.into_iter().enumerate() {
             let alias = self.alias(ty, index, access, class);
             let place = self.place(base, offset, piece, alias)?;
-            let word = Word::Value(self.append(block, Node::Load(place)));
+            let word = self.load_place(block, place);
             if let Piece::Nullable(_) = piece {
                 words.push(self.binary(BinaryOp::Ne, word, ZERO)?);
             }
             words.push(word);
         }
         Ok(words)
+    }
+
+    fn load_place(&mut self, block: Block, place: Place) -> Word {
+        if place.alias != Alias::Immutable {
+            return Word::Value(self.append(block, Node::Load(place)));
+        }
+        self.loaded(place, block).unwrap_or_else(|| {
+            let word = Word::Value(self.append(block, Node::Load(place)));
+            self.facts.note_load(place, word, block);
+            word
+        })
     }
 
     /// `explicit` is the class, and whether the word may be a reference, where staged code gave them.
@@ -178,16 +197,70 @@ impl Evaluator<'_> {
         pieces: &[Piece],
         words: &[Word],
     ) -> Evaluated<Word> {
-        let mut fields: Vec<(u32, Width, Value)> = Vec::new();
+        let object = self.object(header, bytes, pieces, words)?;
+        Ok(Word::Value(self.append(block, Node::Allocate(Box::new(object)))))
+    }
+
+    pub(super) fn allocate_with_tail(
+        &mut self,
+        block: Block,
+        header: u64,
+        pieces: &[Piece],
+        words: &[Word],
+        tail: Word,
+    ) -> Evaluated<Word> {
+        let tail = Some(self.value(tail)?);
+        let mut object = Object { tail, ..self.object(header, extent(pieces), pieces, words)? };
+        object.fold_tail(&self.output.graph);
+        Ok(Word::Value(self.append(block, Node::Allocate(Box::new(object)))))
+    }
+
+    /// `table` gives the table for a key, which is the last piece.
+    pub(super) fn allocate_or_share(
+        &mut self,
+        block: Block,
+        header: u64,
+        pieces: &[Piece],
+        words: &[Word],
+        table: impl FnOnce((i32, Width)) -> Table,
+    ) -> Evaluated<Word> {
+        let (offset, width) = position(pieces[pieces.len() - 1]);
+        let table = Some(table((offset as i32, width)));
+        let object = Object { table, ..self.object(header, extent(pieces), pieces, words)? };
+        Ok(Word::Value(self.append(block, Node::Allocate(Box::new(object)))))
+    }
+
+    fn object(
+        &mut self,
+        header: u64,
+        bytes: u64,
+        pieces: &[Piece],
+        words: &[Word],
+    ) -> Evaluated<Object> {
+        let mut fields: Vec<(i32, Width, Value)> = Vec::new();
         for (piece, word) in stored(pieces, words) {
             let (offset, width) = position(piece);
-            fields.push((offset as u32, width, self.value(word)?));
+            fields.push((offset as i32, width, self.value(word)?));
         }
         fields.sort_by_key(|it| it.0);
-        Ok(Word::Value(self.append(
-            block,
-            Node::Allocate(Box::new(Object { header, bytes: bytes as u32, fields })),
-        )))
+        Ok(Object { header, bytes: bytes as u32, fields, ..Object::default() })
+    }
+
+    /// `operands` are the address, the expected word and the new one.
+    pub(super) fn exchange(
+        &mut self,
+        block: Block,
+        ty: Ty,
+        operands: [Word; 3],
+    ) -> Evaluated<Word> {
+        let piece = ty.pieces().expect("it is a scalar")[0];
+        let node = Node::Exchange {
+            place: self.place(operands[0], 0, piece, Alias::Volatile)?,
+            expected: self.value(operands[1])?,
+            new: self.value(operands[2])?,
+            barrier: ty.traces(),
+        };
+        Ok(Word::Value(self.append(block, node)))
     }
 
     pub(super) fn inspect(
@@ -245,6 +318,11 @@ impl Evaluator<'_> {
 
     fn place(&mut self, base: Word, offset: usize, piece: Piece, alias: Alias) -> Evaluated<Place> {
         let (within, width) = position(piece);
-        Ok(Place { base: self.value(base)?, offset: (offset + within) as i32, width, alias })
+        let (base, offset) = (self.value(base)?, (offset + within) as i32);
+        let (start, distance) = self.output.graph.as_sum(base);
+        Ok(match i32::try_from(distance as i64).ok().and_then(|it| it.checked_add(offset)) {
+            Some(offset) => Place { base: start, offset, width, alias },
+            None => Place { base, offset, width, alias },
+        })
     }
 }

@@ -38,7 +38,7 @@ use self::facts::Facts;
 use self::fragment::Surroundings;
 use self::frame::GuestFrame;
 pub use self::root::evaluate;
-use self::root::root_arguments;
+use self::root::{root_arguments, root_key};
 use self::state::{Activation, Resume};
 
 /// The size, in nodes and branches, of the largest graph.
@@ -128,10 +128,9 @@ struct Evaluator<'e> {
     memory: memory::Memory,
     inlining: inlining::Inlining,
     stand_ins: Surroundings<State>,
-    /// For each loop and key, the slots that have been found to change.
-    varying: FxHashMap<u64, Vec<join::Slot>>,
-    /// For each loop and key that paths come back to, the last key from which they do.
-    loop_ends: FxHashMap<u64, Vec<u64>>,
+    /// Of the function that is being evaluated.
+    loops: loops::Lessons,
+    is_at_loop_header: bool,
     /// The addresses of the versions that the code depends on.
     versions: FxHashSet<u64>,
     /// Those of activations that have returned, for the next to use.

@@ -1,15 +1,19 @@
 //! Where evaluation begins and ends: a whole function, or a part of one on the interpreter's frame.
 
+use std::hash::BuildHasher;
+
 use lagotto_codegen::Backend;
 use lagotto_ir::{Graph, Node, Signature, Terminator};
 use lagotto_runtime::jit::{Refusal, Target, Task};
 use lagotto_stage::Library;
 use parking_lot::Mutex;
+use rustc_hash::FxBuildHasher;
 
 use super::facts::Facts;
 use super::fragment::Surroundings;
 use super::frame::GuestFrame;
 use super::inlining::Inlining;
+use super::loops::Lessons;
 use super::{Context, Evaluated, Evaluation, Evaluator, MAX_GRAPH_SIZE, Path, Stop, Word};
 
 pub fn evaluate(
@@ -41,6 +45,10 @@ pub(super) fn root_arguments(function: &Target) -> [Word; 3] {
     [Word::Pointer(function.root[0]), Word::Const(function.root[1]), Word::Frame]
 }
 
+pub(super) fn root_key(function: &Target) -> u64 {
+    FxBuildHasher.hash_one(std::ptr::from_ref(function))
+}
+
 impl<'e> Evaluator<'e> {
     fn new(
         task: &'e Task<'e>,
@@ -63,8 +71,8 @@ impl<'e> Evaluator<'e> {
             facts: Facts::new(),
             memory: Default::default(),
             inlining: Inlining::new(task.function),
-            varying: Default::default(),
-            loop_ends: Default::default(),
+            loops: Default::default(),
+            is_at_loop_header: false,
             versions: Default::default(),
             spare_registers: Vec::new(),
             goes_generic,
@@ -88,9 +96,20 @@ impl<'e> Evaluator<'e> {
                 (function.body, root_arguments(function), GuestFrame::new(function, &words))
             }
         };
-        let context = Context { template: self.template(body)?, caller: None, key: 0, depth: 0 };
+        let context = Context {
+            template: self.template(body)?,
+            caller: None,
+            key: root_key(function),
+            depth: 0,
+        };
         let path = Path { block: Graph::ENTRY, registers: Vec::new(), frame, checkpoint: None };
-        for (_, path) in self.invoke(context, &arguments, path)? {
+        let is_whole = self.task.part.is_none();
+        self.loops = if is_whole { Lessons::of(function, false) } else { Lessons::default() };
+        let returned = self.invoke(context, &arguments, path)?;
+        if is_whole {
+            std::mem::take(&mut self.loops).keep_for(function);
+        }
+        for (_, path) in returned {
             if let Some(home) = &path.frame.home {
                 for (index, word) in path.frame.changes() {
                     let (place, value) = (home.place(index), self.value(word)?);

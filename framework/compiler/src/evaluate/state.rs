@@ -42,7 +42,18 @@ pub struct Activation {
     /// Only in the innermost activation that uses it.
     frame: Option<Rc<GuestFrame>>,
     caller: Option<Resume>,
+    chain: OnceCell<Chain>,
     state: OnceCell<State>,
+}
+
+/// An activation with its callers on the same guest frame. They make one part of a state, since
+/// most hold no values, and every pass would copy a part for each.
+#[derive(Clone)]
+struct Chain {
+    point: u32,
+    values: SmallVec<Value, 4>,
+    /// The state of the guest function that called.
+    outside: Option<State>,
 }
 
 impl Activation {
@@ -60,6 +71,7 @@ impl Activation {
             is_waiting: false,
             frame,
             caller,
+            chain: OnceCell::new(),
             state: OnceCell::new(),
         }
     }
@@ -103,7 +115,7 @@ impl Path {
     }
 }
 
-fn known(word: Word, values: &mut Vec<Value>) -> Known {
+fn known(word: Word, values: &mut SmallVec<Value, 4>) -> Known {
     match word {
         Word::Const(word) | Word::Pointer(word) => Known::Word(word),
         Word::Frame => Known::Frame,
@@ -127,43 +139,52 @@ impl Evaluator<'_> {
             Resume::Made(state) => return *state,
         };
         *activation.state.get_or_init(|| {
+            let Chain { point, values, outside } = self.chain_of(activation).clone();
+            let frame = activation.frame.as_ref().expect("a state begins where there is a frame");
+            let parts = [self.state_of_frame(frame)].into_iter().chain(outside).collect();
+            self.output.graph.add_state(StateData { point, values, parts, objects: Vec::new() })
+        })
+    }
+
+    fn chain_of<'a>(&mut self, activation: &'a Activation) -> &'a Chain {
+        activation.chain.get_or_init(|| {
             let Activation { template, position, registers, .. } = activation;
             let awaited =
                 if activation.is_waiting { template.code[position - 1].outputs() } else { 0..0 };
-            let (mut values, mut parts) = (Vec::new(), SmallVec::new());
+            let mut values = SmallVec::new();
             let live = template.live(*position).iter().filter(|it| !awaited.contains(it));
             let registers =
                 live.map(|&register| (register, known(registers[register], &mut values))).collect();
-            parts.extend(activation.frame.as_ref().map(|frame| self.state_of_frame(frame)));
-            parts.extend(activation.caller.as_ref().map(|caller| self.state_of(caller)));
-            self.add_state(
-                Point::Activation { template: template.clone(), position: *position, registers },
-                values,
-                parts,
-            )
+            let (caller, outside) = match &activation.caller {
+                Some(Resume::Pending(caller)) => {
+                    let chain = self.chain_of(caller);
+                    values.extend(&chain.values);
+                    (Some(chain.point), chain.outside)
+                }
+                Some(Resume::Made(state)) => (None, Some(*state)),
+                None => (None, None),
+            };
+            let (template, position) = (template.clone(), *position);
+            let point = self.add_point(Point::Activation { template, position, registers, caller });
+            Chain { point, values, outside }
         })
     }
 
     fn state_of_frame(&mut self, frame: &GuestFrame) -> State {
         *frame.state.get_or_init(|| {
-            let mut values = Vec::from_iter(frame.home.as_ref().map(|home| home.address));
+            let mut values = SmallVec::from_iter(frame.home.as_ref().map(|home| home.address));
             let listed = frame.changes().map(|(index, word)| (index, known(word, &mut values)));
             let (words, is_at_home): (Vec<_>, _) = (listed.collect(), frame.home.is_some());
             self.state_words += words.len();
-            let point = Point::Frame { function: frame.function, is_at_home, words };
-            self.add_state(point, values, SmallVec::new())
+            let point =
+                self.add_point(Point::Frame { function: frame.function, is_at_home, words });
+            self.output.graph.add_state(StateData { point, values, ..StateData::default() })
         })
     }
 
-    fn add_state(&mut self, point: Point, values: Vec<Value>, parts: SmallVec<State, 2>) -> State {
+    fn add_point(&mut self, point: Point) -> u32 {
         self.output.points.push(point);
-        let point = self.output.points.len() as u32 - 1;
-        self.output.graph.add_state(StateData {
-            point,
-            values: values.into(),
-            parts,
-            objects: Vec::new(),
-        })
+        self.output.points.len() as u32 - 1
     }
 
     /// Whether leaving compiled code here has not taught the tree to avoid it.
@@ -180,12 +201,17 @@ impl Evaluator<'_> {
         mut path: Path,
     ) -> Evaluated<()> {
         let state = self.state_of(&path.checkpoint(context, position));
-        let reason = Reason { site: self.output.sites.len() as u32, cause: Cause::Uncommon };
+        let reason = Reason { site: self.site(context, position, &path), cause: Cause::Uncommon };
+        self.output.graph[path.block].end = Terminator::Deoptimize { state, reason };
+        Ok(())
+    }
+
+    /// A new number for this place, under which failures there are recorded.
+    pub(super) fn site(&mut self, context: &Context, position: usize, path: &Path) -> u32 {
         let (key, template) = (context.key_at(position), context.template.clone());
         let (function, is_hopeless) = (path.frame.function, self.keeps_failing(context, position));
         self.output.sites.push(Site { key, function, template, position, is_hopeless });
-        self.output.graph[path.block].end = Terminator::Deoptimize { state, reason };
-        Ok(())
+        self.output.sites.len() as u32 - 1
     }
 }
 

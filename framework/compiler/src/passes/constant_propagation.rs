@@ -71,7 +71,7 @@ impl Propagation<'_> {
                     self.is_reached[then.index()] |= outcome != Some(false);
                     self.is_reached[otherwise.index()] |= outcome != Some(true);
                 }
-                _ => {}
+                end => end.successors().iter().for_each(|it| self.is_reached[it.index()] = true),
             }
         }
         is_stable

@@ -75,9 +75,7 @@ impl Known {
         if end > object.bytes || written.iter().any(|&class| classes_meet(class, place.alias)) {
             return None;
         }
-        let field = |&(offset, width, value): &(u32, _, _)| {
-            (Place { offset: offset as i32, width, ..place }, value)
-        };
+        let field = |&(offset, width, value)| (Place { offset, width, ..place }, value);
         match object.fields.iter().map(field).find(|&(at, _)| may_change(graph, at, place)) {
             Some((at, value)) => (key(at) == key(place)).then_some(value),
             None => Some(graph.constant(0)),
@@ -175,7 +173,7 @@ impl Rules for Elimination {
             _ => {
                 self.unseen.clear();
                 let new = copy.emit(old, node);
-                if let Node::Allocate(_) = copy.new[new] {
+                if copy.new[new].is_fresh() {
                     push_bounded(&mut self.known.objects, (new, SmallVec::new()), MOST_OBJECTS);
                 }
             }

@@ -17,7 +17,7 @@ use lagotto_ir::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::loops::preheader;
+use super::loops::{preheader, state_with};
 use super::memory::{Writes, is_fence};
 use super::pipeline::{Context, Pass};
 use super::rewrite::{Substitutes, arguments_for, bottom_up, remove_parameters, tidy};
@@ -275,29 +275,10 @@ impl Motion<'_> {
     }
 
     fn state_on_entry(&mut self) -> Option<State> {
-        let Node::Poll { state: root } = self.graph[*self.graph[self.header].body.first()?] else {
+        let Node::Poll { state, .. } = self.graph[*self.graph[self.header].body.first()?] else {
             return None;
         };
-        let mut states = FxHashMap::default();
-        bottom_up(root, |state, missing| {
-            if states.contains_key(&state) {
-                return;
-            }
-            let (mut data, depth) = (self.graph[state].clone(), missing.len());
-            for part in &mut data.parts {
-                match states.get(part) {
-                    Some(&new) => *part = new,
-                    None => missing.push(*part),
-                }
-            }
-            if missing.len() == depth {
-                for value in data.held_mut() {
-                    *value = self.on_entry(*value).expect("it exists at the top of the loop");
-                }
-                let is_same = data == self.graph[state];
-                states.insert(state, if is_same { state } else { self.graph.add_state(data) });
-            }
-        });
-        Some(states[&root])
+        let entering = self.graph[self.preheader].end.inputs().to_vec();
+        Some(state_with(self.graph, state, self.header, &entering))
     }
 }

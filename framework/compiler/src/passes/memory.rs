@@ -27,7 +27,7 @@ pub fn classes_meet(written: Alias, read: Alias) -> bool {
 /// Whether one is a new object that the other cannot point into. Both belong to a graph that is
 /// being copied, where a value that is made first is also defined first.
 pub fn are_apart(graph: &Graph, a: Value, b: Value) -> bool {
-    let is_new = |value| matches!(graph[value], Node::Allocate(_));
+    let is_new = |value: Value| graph[value].is_fresh();
     let is_newer = |new, other| {
         is_new(new) && (other < new || is_new(other) || graph.constant_of(other).is_some())
     };
@@ -61,7 +61,7 @@ impl Writes {
             for &value in &graph[block].body {
                 all[index].has_fence |= is_fence(&graph[value]);
                 match graph[value] {
-                    Node::Allocate(_) => _ = made.insert((index, value)),
+                    ref node if node.is_fresh() => _ = made.insert((index, value)),
                     Node::Store { place, .. } if !made.contains(&(index, place.base)) => {
                         all[index].classes.insert(place.alias);
                         all[index].places.push(place);

@@ -10,21 +10,28 @@ mod constant_propagation;
 mod dead_code;
 mod escape_analysis;
 mod if_conversion;
+mod jump_tables;
 mod jump_threading;
 mod load_elimination;
+mod lock_coarsening;
 mod loop_motion;
+mod narrowing;
 mod path_splitting;
 mod peeling;
+mod predication;
 mod ranges;
 mod reassociation;
 mod rotation;
+mod store_fusion;
 mod strength_reduction;
 mod switch_ordering;
 mod unrolling;
 mod value_numbering;
+mod vectorization;
 mod write_barriers;
 
 // What they share.
+mod counted;
 mod division;
 mod late_allocation;
 mod liveness;
@@ -56,13 +63,19 @@ pub const NAMES: &[&str] = &[
     loop_motion::PASS.name,
     peeling::PASS.name,
     ranges::PASS.name,
+    predication::PASS.name,
+    lock_coarsening::PASS.name,
     strength_reduction::PASS.name,
     reassociation::PASS.name,
+    jump_tables::PASS.name,
     switch_ordering::PASS.name,
     if_conversion::PASS.name,
+    vectorization::PASS.name,
+    narrowing::PASS.name,
     unrolling::PASS.name,
     rotation::PASS.name,
     write_barriers::PASS.name,
+    store_fusion::PASS.name,
 ];
 
 /// How often paths are split; the second time finds the merges that the first uncovered.
@@ -98,11 +111,13 @@ pub fn optimize(graph: Graph, context: &mut Context) -> Graph {
     if pipeline.run(ranges::PASS) {
         pipeline.run_all(&[canonicalize::PASS, dead_code::PASS]);
     }
+    pipeline.run_all(&[predication::PASS, lock_coarsening::PASS]);
     if pipeline.run(strength_reduction::PASS) {
         pipeline.run(dead_code::PASS);
     }
-    pipeline.run_all(&[reassociation::PASS, switch_ordering::PASS, if_conversion::PASS]);
-    pipeline.run_all(&[unrolling::PASS, rotation::PASS, write_barriers::PASS]);
+    pipeline.run_all(&[reassociation::PASS, jump_tables::PASS, switch_ordering::PASS]);
+    pipeline.run_all(&[if_conversion::PASS, vectorization::PASS, narrowing::PASS]);
+    pipeline.run_all(&[unrolling::PASS, rotation::PASS, write_barriers::PASS, store_fusion::PASS]);
     pipeline.graph
 }
 

@@ -161,10 +161,9 @@ impl<'a> Search<'a> {
                 for &value in &graph[block].body {
                     if let Node::Load(place) = graph[value]
                         && place.base == name
-                        && let Some(field) =
-                            contents.fields.iter().find(|f| f.0 as i32 == place.offset)
+                        && let Some(field) = contents.field(place.offset)
                     {
-                        work.push((value, field.2, block));
+                        work.push((value, field, block));
                     }
                 }
                 if let Terminator::Jump(target, ref arguments) = graph[block].end

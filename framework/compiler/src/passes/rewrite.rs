@@ -245,6 +245,19 @@ impl<'a> Rewriter<'a> {
                     *arm = from;
                 }
             }
+            Terminator::Switch(ref mut switch) => {
+                self.is_finished[origin.index()] = true;
+                for (arm, _) in &mut switch.targets {
+                    let from = self.new.add_block();
+                    self.edges[arm.index()].push(Edge {
+                        origin,
+                        from,
+                        arguments: vec![],
+                        test: None,
+                    });
+                    *arm = from;
+                }
+            }
             Terminator::Deoptimize { ref mut state, .. } => *state = self.state(*state),
             Terminator::Unreachable | Terminator::Return(_) => {}
         }
@@ -296,7 +309,9 @@ impl<'a> Rewriter<'a> {
                         None => {}
                     }
                 }
-                Node::Load(ref mut place) | Node::Store { ref mut place, .. } => {
+                Node::Load(ref mut place)
+                | Node::Store { ref mut place, .. }
+                | Node::Exchange { ref mut place, .. } => {
                     if let Some((base, word)) =
                         self.new.as_binary_constant(BinaryOp::Add, place.base)
                         && let Ok(offset) =
@@ -305,6 +320,7 @@ impl<'a> Rewriter<'a> {
                         (place.base, place.offset) = (base, offset);
                     }
                 }
+                Node::Allocate(ref mut object) => object.fold_tail(&self.new),
                 Node::Divide(op, left, right) => {
                     let words = self.new.constant_of(left).zip(self.new.constant_of(right));
                     if let Some(word) = words.and_then(|(left, right)| op.evaluate(left, right)) {
@@ -337,6 +353,7 @@ impl<'a> Rewriter<'a> {
                     None => Terminator::Branch { condition, then, otherwise, then_probability },
                 };
             }
+            Terminator::Switch(ref mut switch) => switch.index = self.value(switch.index),
             Terminator::Unreachable | Terminator::Deoptimize { .. } => {}
         }
         end

@@ -117,13 +117,12 @@ impl Unfolding {
             match &mut end {
                 Terminator::Jump(target, _) => *target = planned.successors[0],
                 // An arm may now have other predecessors, so each edge gets a block of its own.
-                Terminator::Branch { then, otherwise, .. } => {
-                    for (arm, &target) in [then, otherwise].into_iter().zip(&planned.successors) {
+                end => {
+                    for (arm, &target) in end.arms_mut().into_iter().zip(&planned.successors) {
                         *arm = new.add_block();
                         new[*arm].end = Terminator::Jump(target, Vec::new());
                     }
                 }
-                _ => {}
             }
             new[Block::new(index)].end = end;
         }
@@ -208,6 +207,7 @@ impl<'a> Builder<'a> {
                 values.iter_mut().for_each(|value| *value = self.value(*value, block));
             }
             Terminator::Branch { condition, .. } => *condition = self.value(*condition, block),
+            Terminator::Switch(switch) => switch.index = self.value(switch.index, block),
             Terminator::Deoptimize { state, .. } => *state = self.state(*state, block),
             Terminator::Unreachable => {}
         }

@@ -7,7 +7,7 @@
 //!
 //! It costs one copy, and a few table lookups for each pinned node.
 
-use lagotto_ir::{Alias, BinaryOp, Block, Cfg, Effects, Graph, Node, Terminator, Value};
+use lagotto_ir::{Alias, BinaryOp, Block, Cfg, Effects, Graph, Node, Terminator, UnaryOp, Value};
 
 use super::pipeline::{Context, Pass};
 use super::rewrite::{Edges, Rewriter, Rules, positive, rewrite};
@@ -64,7 +64,9 @@ impl Rules for Numbering {
         node.for_each_input_mut(|input| *input = self.refined(&mut copy.new, *input, 0));
         if !depends_only_on_operands(&node) {
             copy.emit(old, node);
-        } else if let Some(earlier) = self.computed.get(&node) {
+        } else if let Some(earlier) =
+            self.computed.get(&node).or_else(|| first_field(&mut copy.new, &node))
+        {
             copy.replace(old, earlier);
             self.changed = true;
         } else {
@@ -147,6 +149,15 @@ impl Numbering {
             copy.replace(tested, constant);
         }
     }
+}
+
+/// What an immutable load finds in an object that was made with that field.
+fn first_field(graph: &mut Graph, node: &Node) -> Option<Value> {
+    let Node::Load(place) = node else { return None };
+    let Node::Allocate(object) = &graph[place.base] else { return None };
+    let &(.., value) =
+        object.fields.iter().find(|it| (it.0, it.1) == (place.offset, place.width))?;
+    (graph[value] != Node::Const(0)).then(|| graph.unary(UnaryOp::Extend(place.width), value))
 }
 
 pub(super) fn depends_only_on_operands(node: &Node) -> bool {

@@ -23,7 +23,7 @@ fn run(graph: &mut Graph, _: &mut Context) -> bool {
                     changed = true;
                     continue;
                 }
-                Node::Allocate(_) => young = Some(old),
+                Node::Allocate(_) => young = graph[old].is_fresh().then_some(old),
                 Node::CallNative { .. } | Node::CallGuest { .. } | Node::Poll { .. } => {
                     young = None
                 }

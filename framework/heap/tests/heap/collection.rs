@@ -252,7 +252,7 @@ fn the_layout_lets_other_code_allocate_mark_cards_and_poll() {
                 (cell as *mut [usize; 4]).write([NODE.header() as usize, id, 1, next]);
                 slot(list, 0).write(Some(at(cell + layout::HEADER_BYTES)));
                 let card = (slot(list, 0) as usize >> layout::CARD_SHIFT) & layout::CARD_MASK;
-                *((*field(layout::CARDS) + card) as *mut u8) = 1;
+                *((mutator.card_table() + card) as *mut u8) = 1;
             }
         }
         let nodes = std::iter::successors(get(list, 0), |&node| get(node, 0));

@@ -2,6 +2,7 @@
 //!
 //! Names are free-form, and a value is defined on an earlier line than its uses. Nodes are taken
 //! exactly as written. A state's point, and the site of an exit by it, count the states before it.
+//! Switches and vector kernels, which only the last passes make, cannot be read.
 //! Each native function's name is leaked, since a graph holds names that are static.
 
 use std::str::FromStr;
@@ -11,8 +12,8 @@ use rustc_hash::FxHashMap;
 use super::mnemonic;
 use crate::{
     Alias, BinaryOp, Block, Cause, DivideOp, Effects, FloatBinaryOp, FloatUnaryOp, Graph, Native,
-    Node, Object, Place, Precision, Reason, Signature, State, StateData, Terminator, UnaryOp,
-    Value, Width,
+    Node, Object, Place, Precision, Reason, Signature, State, StateData, Table, Terminator,
+    UnaryOp, Value, Width,
 };
 
 /// How far apart the addresses `@0`, `@1` and so on lie.
@@ -157,6 +158,10 @@ impl<'a> Parser<'a> {
                 let (place, value) = (self.place()?, self.value()?);
                 Node::Store { place, value, barrier: self.take("barrier") }
             }
+            "exchange" => {
+                let (place, expected, new) = (self.place()?, self.value()?, self.value()?);
+                Node::Exchange { place, expected, new, barrier: self.take("barrier") }
+            }
             "allocate" => Node::Allocate(Box::new(self.object()?)),
             "call" | "call_leaf" | "call_pure" => {
                 let (effects, state) = match word {
@@ -177,7 +182,10 @@ impl<'a> Parser<'a> {
                 let (state, reason) = self.exit()?;
                 Node::Guard { condition, expected, state, reason }
             }
-            "poll" => Node::Poll { state: self.state()? },
+            "poll" => {
+                let state = self.state()?;
+                Node::Poll { state, site: self.graph[state].point }
+            }
             _ => match (named(unary_ops(), word), named(binary_ops(), word)) {
                 (Some(op), _) => Node::Unary(op, self.value()?),
                 (_, Some(op)) => Node::Binary(op, self.value()?, self.value()?),
@@ -212,13 +220,24 @@ impl<'a> Parser<'a> {
 
     fn object(&mut self) -> Parsed<Object> {
         let (header, bytes) = (self.number("h")? as u64, self.number("")? as u32);
+        let tail = self.take("and").then(|| self.value()).transpose()?;
         self.expect("{")?;
         let fields = self.until("}", |parser| {
-            let (offset, width) = (parser.number("")? as u32, parser.width());
+            let (offset, width) = (parser.number("")? as i32, parser.width());
             parser.expect(":")?;
             Ok((offset, width, parser.value()?))
         })?;
-        Ok(Object { header, bytes, fields })
+        let table = self.take("shared").then(|| self.table()).transpose()?;
+        Ok(Object { header, bytes, fields, tail, table })
+    }
+
+    fn table(&mut self) -> Parsed<Table> {
+        let (address, key) = (self.pointer()?, (self.number("")? as i32, self.width()));
+        Ok(Table { address, key, least: self.number("")? as i32, count: self.number("")? as u32 })
+    }
+
+    fn pointer(&mut self) -> Parsed<u64> {
+        Ok((self.number("@")? as u64 + 1) * POINTER_SPACING)
     }
 
     fn place(&mut self) -> Parsed<Place> {
@@ -242,7 +261,7 @@ impl<'a> Parser<'a> {
     fn value(&mut self) -> Parsed<Value> {
         let word = self.line.last().copied().unwrap_or_default();
         let node = if word.starts_with('@') {
-            Node::Pointer((self.number("@")? as u64 + 1) * POINTER_SPACING)
+            Node::Pointer(self.pointer()?)
         } else if word.starts_with('#') {
             let object = self.number("#")? as u32;
             let is_interior = self.line.last().is_some_and(|next| next.starts_with('+'));

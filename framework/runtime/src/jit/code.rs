@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 use std::fmt;
+use std::io::Write;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -37,6 +38,7 @@ pub struct Code {
 
 pub(super) struct Installed {
     pub compiled: Compiled,
+    entry: usize,
     adapters: Adapters,
     constants: Vec<usize>,
 }
@@ -72,8 +74,8 @@ impl Code {
     /// `words` holds what the code takes, and has room for what it gives.
     #[inline]
     pub unsafe fn enter(&self, thread: &Thread, words: *mut u64) {
-        let Installed { compiled, adapters, .. } = self.installed();
-        let (outer, entry) = (thread.link.clone(), compiled.machine.addresses().start);
+        let (&Installed { entry, ref adapters, .. }, outer) =
+            (self.installed(), thread.link.clone());
         let address = std::ptr::from_ref(thread) as usize;
         thread.compiled_entries.set(thread.compiled_entries.get() + 1);
         // SAFETY: the adapters are those of the code's signature.
@@ -97,6 +99,14 @@ impl Code {
             self.enter(thread, words.as_mut_ptr());
             T::read(words.as_ptr())
         }
+    }
+
+    fn add_to_perf_map(&self) -> std::io::Result<()> {
+        let (addresses, tier) = (self.installed().compiled.machine.addresses(), self.tier as u8);
+        let line = format!("{:x} {:x} {self} [tier {tier}]", addresses.start, addresses.len());
+        let path = format!("/tmp/perf-{}.map", std::process::id());
+        let mut map = std::fs::File::options().append(true).create(true).open(path)?;
+        map.write_all((line.replace('\n', " ") + "\n").as_bytes())
     }
 
     pub(super) fn is_valid(&self) -> bool {
@@ -136,6 +146,7 @@ impl Jit {
             (compiled.machine.addresses(), self.compiler().adapters(compiled.signature));
         let installed = code.installed.get_or_init(|| Installed {
             compiled,
+            entry: addresses.start,
             adapters,
             constants: constants.words(),
         });
@@ -143,6 +154,11 @@ impl Jit {
         thread.runtime.heap.associate(addresses.clone(), owner.raw());
         charge_memory(owner, addresses.len() * WEIGHT_OF_A_BYTE);
 
+        if thread.runtime.options.perf_map
+            && let Err(error) = code.add_to_perf_map()
+        {
+            eprintln!("cannot write the perf map: {error}");
+        }
         let mut registry = self.registry.lock();
         registry.sweep_now_and_then();
         // SAFETY: each version is in a tree or an object that the constants keep.
@@ -167,6 +183,10 @@ impl Jit {
                 if code.tier == Tier::Quick {
                     let threshold = threshold.min(i32::MAX as u32) as i32;
                     function.quick_countdown.store(threshold, Ordering::Relaxed);
+                } else {
+                    function
+                        .compiled_size
+                        .store(installed.compiled.nodes as u32, Ordering::Relaxed);
                 }
                 function.entry.store(addresses.start, Ordering::Release);
                 function.open_entry();

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering;
 
 use lagotto_heap::Roots;
 use lagotto_ir::Cause;
-use lagotto_ir::machine::{Exit, Link, Snapshot, Status, Word};
+use lagotto_ir::machine::{Exit, Link, ObjectSnapshot, Snapshot, Status, Word};
 use lagotto_stage::{Memory, Register, Shape, Stage, Template, Tracer};
 use smallvec::SmallVec;
 
@@ -133,17 +133,18 @@ fn read_slot(frame_pointer: usize) -> impl Fn(isize) -> u64 {
 fn materialize(thread: &Thread, snapshot: &Snapshot) -> Vec<u64> {
     // Until they are filled in, the objects are not fit to be traced.
     thread.mutator.without_collection(|| {
-        let allocate = |header, bytes: u32| {
-            thread.mutator.allocate_zeroed(header, bytes as usize).address() as u64
+        let allocate = |it: &ObjectSnapshot| {
+            thread.mutator.allocate_zeroed(it.header, it.bytes as usize).address() as u64
         };
         let objects: Vec<u64> =
-            snapshot.objects.iter().map(|it| allocate(it.header, it.bytes)).collect();
-        for (&address, object) in objects.iter().zip(&snapshot.objects) {
+            snapshot.objects.iter().map(|it| shared(it).unwrap_or_else(|| allocate(it))).collect();
+        let made = objects.iter().zip(&snapshot.objects).filter(|it| shared(it.1).is_none());
+        for (&address, object) in made {
             for &(offset, width, word) in &object.fields {
                 let Content::Word(word) = content(word, &objects) else {
                     unreachable!("a field is older than the call")
                 };
-                let field = (address + u64::from(offset)) as *mut u8;
+                let field = address.wrapping_add_signed(offset.into()) as *mut u8;
                 // SAFETY: the field lies inside the new object.
                 unsafe {
                     field.copy_from_nonoverlapping(word.to_le_bytes().as_ptr(), width.bytes())
@@ -152,6 +153,17 @@ fn materialize(thread: &Thread, snapshot: &Snapshot) -> Vec<u64> {
         }
         objects
     })
+}
+
+/// The object of its table that stands for this one.
+fn shared(object: &ObjectSnapshot) -> Option<u64> {
+    let table = object.table?;
+    let slot = match object.fields.iter().find(|field| field.0 == table.key.0) {
+        Some(&(_, _, Word::Known(key))) => table.slot(key),
+        _ => table.slot(0),
+    };
+    // SAFETY: the code's constants keep the list.
+    Some(unsafe { *(slot? as *const u64) })
 }
 
 fn content(word: Word, objects: &[u64]) -> Content {
@@ -170,7 +182,8 @@ impl Rebuilt {
         // First, since it may collect, and nothing keeps the objects until it has them.
         let rebuilt = Gc::pinned(Rebuilt::default());
         let objects = materialize(thread, snapshot);
-        let (mut frames, mut innermost) = (Vec::<GuestFrame>::new(), None);
+        let (mut frames, mut activations) = (Vec::<GuestFrame>::new(), Vec::new());
+        let points = &code.installed().compiled.points;
         for (point, values) in &snapshot.parts {
             let mut values = values.iter();
             let mut resolve = |known: Known| match known {
@@ -180,40 +193,38 @@ impl Rebuilt {
                     content(*values.next().expect("the state has a value for each"), &objects)
                 }
             };
-            match &code.installed().compiled.points[*point as usize] {
-                Point::Activation { template, position, registers } => {
-                    let registers =
-                        registers.iter().map(|&(register, known)| (register, resolve(known)));
-                    let registers = RefCell::new(registers.collect());
-                    let activation =
-                        Activation { template: template.clone(), position: *position, registers };
-                    if let (Some(earlier), Some(frame)) =
-                        (innermost.replace(activation), frames.last_mut())
-                    {
-                        frame.activations.push(earlier);
+            for point in
+                std::iter::successors(Some(&points[*point as usize]), |it| it.caller(points))
+            {
+                match point {
+                    Point::Activation { template, position, registers, .. } => {
+                        let registers =
+                            registers.iter().map(|&(register, known)| (register, resolve(known)));
+                        let (template, registers) =
+                            (template.clone(), RefCell::new(registers.collect()));
+                        activations.push(Activation { template, position: *position, registers });
                     }
-                }
-                &Point::Frame { function, is_at_home, words: ref set } => {
-                    let home = is_at_home.then(|| match resolve(Known::Value) {
-                        Content::Word(home) => home,
-                        _ => unreachable!("a frame's home is older than the code's run"),
-                    });
-                    let mut words = unchanged(home, 0..target(function).frame_words as usize);
-                    for &(offset, known) in set {
-                        let Content::Word(word) = resolve(known) else {
-                            unreachable!("a frame holds only data")
-                        };
-                        words[offset] = word;
+                    &Point::Frame { function, is_at_home, words: ref set } => {
+                        let home = is_at_home.then(|| match resolve(Known::Value) {
+                            Content::Word(home) => home,
+                            _ => unreachable!("a frame's home is older than the code's run"),
+                        });
+                        let mut words = unchanged(home, 0..target(function).frame_words as usize);
+                        for &(offset, known) in set {
+                            let Content::Word(word) = resolve(known) else {
+                                unreachable!("a frame holds only data")
+                            };
+                            words[offset] = word;
+                        }
+                        frames.push(GuestFrame {
+                            function,
+                            words: words.into(),
+                            activations: std::mem::take(&mut activations),
+                        });
                     }
-                    frames.push(GuestFrame {
-                        function,
-                        words: words.into(),
-                        activations: innermost.take().into_iter().collect(),
-                    });
                 }
             }
         }
-        frames.last_mut().expect("a state has a frame").activations.extend(innermost);
         frames.reverse();
         frames.iter_mut().for_each(|frame| frame.activations.reverse());
         rebuilt.frames.replace(frames);
@@ -349,8 +360,7 @@ fn record(thread: &Thread, code: &Code, exit: Exit) {
             let site = &code.installed().compiled.sites[reason.site as usize];
             let (staged, line) = (&site.template.function, site.template.lines[site.position]);
             let (guest, file) = (&target(site.function).name, staged.file);
-            let what =
-                if reason.cause == Cause::Speculation { "a hoisted guard" } else { "a guard" };
+            let what = if reason.cause == Cause::Uncommon { "a guard" } else { "a hoisted guard" };
             runtime.trace(
                 "deopt",
                 format_args!("{code}: {what} of {staged} ({file}:{line}) failed in {guest}"),

@@ -94,14 +94,27 @@ pub struct Compiled {
     pub dependencies: Vec<(usize, u32)>,
 }
 
-/// What one part of a frame state is. In preorder a state lists activations from the innermost
-/// outwards, with each guest frame after the innermost activation that uses it.
+/// What one part of a frame state is. In preorder a state lists each guest frame after its
+/// activations, from the innermost outwards.
 pub enum Point {
-    /// The instruction before `position` is the call that an outer activation is in.
-    Activation { template: Arc<Template>, position: usize, registers: Vec<(Register, Known)> },
+    /// The part has the values of this one and then those of its callers on the same frame. The
+    /// instruction before `position` is the call that such a caller is in.
+    Activation {
+        template: Arc<Template>,
+        position: usize,
+        registers: Vec<(Register, Known)>,
+        caller: Option<u32>,
+    },
     /// The words that are not zero. If the frame `is_at_home` in memory, the first value is its
     /// address, and the words are those that differ from what is there.
     Frame { function: usize, is_at_home: bool, words: Vec<(usize, Known)> },
+}
+
+impl Point {
+    fn caller<'p>(&self, points: &'p [Point]) -> Option<&'p Point> {
+        let Point::Activation { caller, .. } = *self else { return None };
+        Some(&points[caller? as usize])
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -22,8 +22,9 @@ const COMPILER_STACK: usize = 256 << 20;
 const MAX_COMPILER_THREADS: usize = 4;
 const MAX_BAILOUT_REASONS: usize = 16;
 
-/// Time in the interpreter counts this many times over, since leaving it gains so much more.
-const INTERPRETED_HEAT: u64 = 8;
+/// Time in the interpreter counts this many times over, since leaving it gains so much more, and
+/// costs so much less.
+const INTERPRETED_HEAT: u64 = 64;
 
 /// A waiting job is dropped once its code has not been missed for this long, as happens when all
 /// its callers have inlined it. It is asked for again if it is.

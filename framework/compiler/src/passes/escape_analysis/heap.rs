@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Index;
 use std::rc::Rc;
 
-use lagotto_ir::{Alias, BinaryOp, Block, Graph, Node, Object, Place, Value, Width};
+use lagotto_ir::{
+    Alias, BinaryOp, Block, Graph, Node, Object, Place, Table, UnaryOp, Value, Width,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::passes::rewrite::bottom_up;
@@ -68,21 +70,18 @@ pub fn symbol(graph: &mut Graph, object: u32, offset: i32) -> Value {
 }
 
 /// The fields that any of the objects has, if they can all be described by that one list.
-pub fn common_layout(objects: &[Rc<Object>]) -> Option<Vec<(u32, Width)>> {
-    let kind = |object: &Object| (object.header, object.bytes);
+pub fn common_layout(objects: &[Rc<Object>]) -> Option<Vec<(i32, Width)>> {
+    let kind = |object: &Object| (object.header, object.bytes, object.table);
     let fields = objects.iter().flat_map(|object| &object.fields);
     let mut layout: Vec<_> = fields.map(|&(offset, width, _)| (offset, width)).collect();
     layout.sort_by_key(|&(offset, _)| offset);
     layout.dedup();
-    let is_apart = layout.is_sorted_by(|a, b| a.0 + a.1.bytes() as u32 <= b.0);
+    let is_apart = layout.is_sorted_by(|a, b| a.0 + a.1.bytes() as i32 <= b.0);
     (is_apart && objects.iter().all(|object| kind(object) == kind(&objects[0]))).then_some(layout)
 }
 
-pub fn field_or_zero(graph: &mut Graph, object: &Object, offset: u32) -> Value {
-    match object.fields.binary_search_by_key(&offset, |field| field.0) {
-        Ok(index) => object.fields[index].2,
-        Err(_) => graph.constant(0),
-    }
+pub fn field_or_zero(graph: &mut Graph, object: &Object, offset: i32) -> Value {
+    object.field(offset).unwrap_or_else(|| graph.constant(0))
 }
 
 /// Tells which values of the new graph are, or are computed from, this pass's symbols.
@@ -162,7 +161,7 @@ impl Site<'_> {
                 self.materialize(number);
                 words.insert(value, self.settled(value));
             } else if let Some(outcome) = self.identity_test(value) {
-                words.insert(value, self.graph.constant(outcome.into()));
+                words.insert(value, outcome);
             } else {
                 let (mut node, depth) = (self.graph[value].clone(), missing.len());
                 node.for_each_input_mut(|input| match words.get(input) {
@@ -178,20 +177,44 @@ impl Site<'_> {
         words[&root]
     }
 
-    /// A virtual object differs from every other object and from every real word.
-    fn identity_test(&mut self, value: Value) -> Option<bool> {
+    /// A virtual object differs from every other object and from every real word, unless it is
+    /// one of a table's.
+    fn identity_test(&mut self, value: Value) -> Option<Value> {
         let Node::Binary(op @ (BinaryOp::Eq | BinaryOp::Ne), left, right) = self.graph[value]
         else {
             return None;
         };
-        [(left, right), (right, left)].into_iter().find_map(|(one, other)| {
-            let (number, _) = self.virtual_address(one)?;
-            let differs = match self.symbols.address(self.graph, other) {
-                Some((other, _)) => other != number,
-                None => !self.symbols.is_symbolic(self.graph, other),
-            };
-            differs.then_some(op == BinaryOp::Ne)
-        })
+        let is_same = [(left, right), (right, left)].into_iter().find_map(|(one, other)| {
+            let (number, offset) = self.virtual_address(one)?;
+            let object = self.heap.contents(number)?.clone();
+            match (object.table, self.symbols.address(self.graph, other)) {
+                (None, Some((other, _))) => (other != number).then(|| self.graph.constant(0)),
+                _ if self.symbols.is_symbolic(self.graph, other) => None,
+                (Some(table), _) if self.graph[other] != Node::Const(0) => {
+                    (offset == 0).then(|| self.is_listed_as(&object, table, other))
+                }
+                _ => Some(self.graph.constant(0)),
+            }
+        })?;
+        Some(if op == BinaryOp::Eq { is_same } else { self.graph.not(is_same) })
+    }
+
+    /// Whether the table has `address` for the object's key.
+    fn is_listed_as(&mut self, object: &Object, table: Table, address: Value) -> Value {
+        let (graph, (offset, width)) = (&mut *self.graph, table.key);
+        let key = field_or_zero(graph, object, offset);
+        let key = graph.unary(UnaryOp::Extend(width), key);
+        let index = graph.binary_constant(BinaryOp::Sub, key, table.least as u64);
+        let is_listed = graph.binary_constant(BinaryOp::LtUnsigned, index, table.count.into());
+        let (list, first) = (graph.intern(Node::Pointer(table.address)), graph.constant(0));
+        let index =
+            graph.simplified(Node::Select { condition: is_listed, then: index, otherwise: first });
+        let distance = graph.binary_constant(BinaryOp::Shl, index, 3);
+        let base = graph.binary(BinaryOp::Add, list, distance);
+        let place = Place { base, offset: 0, width: Width::Word, alias: Alias::Immutable };
+        let listed = graph.append(self.block, Node::Load(place));
+        let is_same = graph.binary(BinaryOp::Eq, listed, address);
+        graph.binary(BinaryOp::And, is_listed, is_same)
     }
 
     /// Allocates the object and those that it refers to, the latter first. A field that closes a
@@ -225,8 +248,8 @@ impl Site<'_> {
         }
     }
 
-    fn store(&mut self, base: Value, offset: u32, value: Value) {
-        let place = Place { base, offset: offset as i32, width: Width::Word, alias: Alias::Any };
+    fn store(&mut self, base: Value, offset: i32, value: Value) {
+        let place = Place { base, offset, width: Width::Word, alias: Alias::Any };
         self.graph.append(self.block, Node::Store { place, value, barrier: true });
     }
 

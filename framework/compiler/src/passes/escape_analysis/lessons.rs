@@ -10,7 +10,7 @@ pub type Entrant = (Block, u32);
 pub struct Lessons {
     /// Objects to materialize before a loop.
     escaping: FxHashSet<Entrant>,
-    varying: FxHashMap<Entrant, Vec<(u32, Width)>>,
+    varying: FxHashMap<Entrant, Vec<(i32, Width)>>,
     /// Objects to materialize before the run of stores that begins with an old store.
     stored: FxHashMap<Value, Vec<u32>>,
     /// Whether to keep no object virtual across a loop header.
@@ -24,7 +24,7 @@ impl Lessons {
         self.distrusts_loops || self.escaping.contains(&entrant)
     }
 
-    pub fn varying(&self, entrant: Entrant) -> &[(u32, Width)] {
+    pub fn varying(&self, entrant: Entrant) -> &[(i32, Width)] {
         self.varying.get(&entrant).map_or(&[], Vec::as_slice)
     }
 
@@ -37,7 +37,7 @@ impl Lessons {
         self.is_outdated = true;
     }
 
-    pub fn varies(&mut self, entrant: Entrant, field: (u32, Width)) {
+    pub fn varies(&mut self, entrant: Entrant, field: (i32, Width)) {
         self.varying.entry(entrant).or_default().push(field);
         self.is_outdated = true;
     }

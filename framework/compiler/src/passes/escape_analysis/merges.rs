@@ -19,7 +19,7 @@ use crate::passes::rewrite::{Edges, Rewriter, Row};
 struct Group {
     members: Vec<u32>,
     first: Rc<Object>,
-    layout: Vec<(u32, Width)>,
+    layout: Vec<(i32, Width)>,
     /// The row of the first field; the others follow it.
     fields: usize,
 }

@@ -25,7 +25,10 @@ mod loops;
 mod merges;
 mod states;
 
-use lagotto_ir::{Alias, Block, Cfg, Graph, Node, Place, State, Terminator, UnaryOp, Value, Width};
+use lagotto_ir::{
+    Alias, BinaryOp, Block, Cfg, Graph, Node, Object, Place, State, Terminator, UnaryOp, Value,
+    Width,
+};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -197,6 +200,7 @@ impl Rules for Analysis<'_, '_> {
             Terminator::Jump(_, values) | Terminator::Return(values) => {
                 values.iter_mut().for_each(|value| *value = self.site(copy).word(*value));
             }
+            Terminator::Switch(switch) => switch.index = self.condition(copy, switch.index),
             _ => {}
         }
         copy.finish(end);
@@ -274,7 +278,7 @@ impl<'s, 'a> Analysis<'s, 'a> {
     /// Runs the node on the heap instead of emitting it, if it can.
     fn virtualize(&mut self, copy: &mut Rewriter, old: Value, node: &Node) -> Option<()> {
         match *node {
-            Node::Allocate(ref object) if object.bytes <= MOST_BYTES => {
+            Node::Allocate(ref object) if object.bytes <= MOST_BYTES && object.tail.is_none() => {
                 let mut object = (**object).clone();
                 for (_, width, value) in &mut object.fields {
                     *value = self.field_value(copy, *width, *value);
@@ -284,25 +288,26 @@ impl<'s, 'a> Analysis<'s, 'a> {
                 let symbol = heap::symbol(&mut copy.new, number, 0);
                 self.define(copy, old, symbol);
             }
-            Node::Load(place) => {
-                let (number, _, position) = self.field(copy, place)?;
-                let object = self.heap.contents(number)?;
-                let value = match position {
-                    Ok(index) => object.fields[index].2,
-                    Err(_) => copy.new.constant(0),
-                };
-                let value = copy.new.unary(UnaryOp::Extend(place.width), value);
+            // A volatile field may be one that the collector clears.
+            Node::Load(place) if place.alias != Alias::Volatile => {
+                let value = self.read(copy, place)?;
                 self.define(copy, old, value);
             }
-            Node::Store { place, value, .. } => {
+            Node::Store { place, value, .. } if place.alias != Alias::Volatile => {
                 // Finding the value can materialize the very object that is stored to.
                 let value = self.field_value(copy, place.width, value);
-                let (number, offset, position) = self.field(copy, place)?;
-                let fields = &mut self.heap.contents_mut(number).fields;
-                match position {
-                    Ok(index) => fields[index] = (offset, place.width, value),
-                    Err(index) => fields.insert(index, (offset, place.width, value)),
-                }
+                self.write(copy, place, value)?;
+            }
+            Node::Exchange { place, expected, new, .. } => {
+                let found = self.read(copy, place)?;
+                let [expected, new] =
+                    [expected, new].map(|it| copy.new.unary(UnaryOp::Extend(place.width), it));
+                let condition = copy.new.binary(BinaryOp::Eq, found, expected);
+                let value =
+                    copy.new.simplified(Node::Select { condition, then: new, otherwise: found });
+                let value = self.field_value(copy, place.width, value);
+                self.write(copy, place, value)?;
+                self.define(copy, old, found);
             }
             _ => return None,
         }
@@ -314,14 +319,33 @@ impl<'s, 'a> Analysis<'s, 'a> {
         if width == Width::Word { site.storable(value) } else { site.word(value) }
     }
 
+    fn read(&self, copy: &mut Rewriter, place: Place) -> Option<Value> {
+        let (number, offset, _) = self.field(copy, place)?;
+        let value = heap::field_or_zero(&mut copy.new, self.heap.contents(number)?, offset);
+        Some(copy.new.unary(UnaryOp::Extend(place.width), value))
+    }
+
+    fn write(&mut self, copy: &Rewriter, place: Place, value: Value) -> Option<()> {
+        let (number, offset, position) = self.field(copy, place)?;
+        self.heap.contents(number)?.table.is_none().then_some(())?;
+        let fields = &mut self.heap.contents_mut(number).fields;
+        match position {
+            Ok(index) => fields[index] = (offset, place.width, value),
+            Err(index) => fields.insert(index, (offset, place.width, value)),
+        }
+        Some(())
+    }
+
     /// The virtual object that holds `place`, the offset there, and where that field is or would
     /// go in its list. A place that overlaps a field without being it has none.
-    fn field(&self, copy: &Rewriter, place: Place) -> Option<(u32, u32, Result<usize, usize>)> {
+    fn field(&self, copy: &Rewriter, place: Place) -> Option<(u32, i32, Result<usize, usize>)> {
         let (number, inner) = self.symbols.address(&copy.new, place.base)?;
-        let object = self.heap.contents(number).filter(|_| place.alias != Alias::Volatile)?;
-        let start = u32::try_from(inner.checked_add(place.offset)?).ok()?;
-        let end_of = |offset, width: Width| offset + width.bytes() as u32;
-        let end = Some(end_of(start, place.width)).filter(|&end| end <= object.bytes)?;
+        let object = self.heap.contents(number)?;
+        // A shared object may have been locked or hashed by anyone.
+        let first = if object.table.is_some() { 0 } else { Object::FIRST_OFFSET };
+        let end_of = |offset: i32, width: Width| offset.saturating_add(width.bytes() as i32);
+        let start = inner.checked_add(place.offset).filter(|&start| start >= first)?;
+        let end = Some(end_of(start, place.width)).filter(|&end| end <= object.bytes as i32)?;
         let index = object.fields.partition_point(|&(at, width, _)| end_of(at, width) <= start);
         match object.fields.get(index) {
             Some(&(at, width, _)) if (at, end_of(at, width)) == (start, end) => {

@@ -55,7 +55,9 @@ impl<'a> Facts<'a> {
             return range;
         }
         let range = match self.graph[value] {
-            Node::Load(place) => return Interval::of_width(place.width),
+            Node::Load(place) | Node::Exchange { place, .. } => {
+                return Interval::of_width(place.width);
+            }
             _ if depth == 0 => return Interval::FULL,
             Node::Unary(op, operand) => self.range_within(operand, depth - 1).unary(op),
             Node::Binary(op, left, right) => self.binary(op, left, right, depth - 1),

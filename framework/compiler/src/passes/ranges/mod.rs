@@ -156,7 +156,7 @@ impl Sweep {
                     self.is_reached[arm.index()] = only.is_none_or(|only| only == arm);
                 }
             }
-            _ => {}
+            end => end.successors().iter().for_each(|it| self.is_reached[it.index()] = true),
         }
         Some(())
     }

@@ -352,3 +352,37 @@ fn paths_join_before_a_test_of_something_else() {
     let graph = POLYMORPHIC.replace("is_still = eq shape", "is_still = eq price");
     assert_unchanged("path-splitting", &graph);
 }
+
+#[test]
+fn a_virtual_object_is_locked_for_free_and_leaves_locked() {
+    let graph = "
+        start(own, flag):
+          object = allocate h0 8 {}
+          free = exchange object-4 u32 volatile, 0, 5
+          guard flag s0[object]
+          held = exchange object-4 u32 volatile, 5, 0
+          return free, held";
+    assert_snapshot!(after("escape-analysis", graph), @"");
+}
+
+#[test]
+fn a_shared_box_is_removed_and_compared_through_its_table() {
+    let graph = "
+        start(x, other):
+          box = allocate h0 16 {8 i32: x} shared @0 8 i32 -128 256
+          content = load box+8 i32 class0
+          is_null = eq box, 0
+          is_other = eq box, other
+          return content, is_null, is_other";
+    assert_snapshot!(after("escape-analysis", graph), @"");
+}
+
+#[test]
+fn a_shared_box_that_is_locked_is_real() {
+    let graph = "
+        start(x):
+          box = allocate h0 16 {8 i32: x} shared @0 8 i32 -128 256
+          found = exchange box-4 u32 volatile, 0, 5
+          return found";
+    assert_eq!(after("escape-analysis", graph), after("", graph));
+}

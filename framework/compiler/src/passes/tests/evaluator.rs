@@ -109,6 +109,7 @@ impl Evaluator<'_> {
                     }
                     block = if self.holds(condition) { then } else { otherwise };
                 }
+                Terminator::Switch(ref switch) => block = switch.target(self.word(switch.index)),
                 Terminator::Return(ref values) => {
                     let words = self.all(values);
                     return self.observe(words);
@@ -127,7 +128,7 @@ impl Evaluator<'_> {
                 self.run.guards.push(seen);
                 return (self.holds(condition) != expected).then_some(state);
             }
-            Node::Poll { state } => {
+            Node::Poll { state, .. } => {
                 let seen = self.observe_state(state);
                 self.run.polls.push(seen);
                 self.epoch += 1;
@@ -136,10 +137,14 @@ impl Evaluator<'_> {
             Node::Divide(op, left, right) => {
                 op.evaluate(self.word(left), self.word(right)).expect("the operands were tested")
             }
-            Node::Load(place) => {
-                let (address, mut word) = (self.address(place), [0; 8]);
-                word[..place.width.bytes()].copy_from_slice(self.bytes(address, place.width));
-                place.width.extend(u64::from_le_bytes(word))
+            Node::Load(place) => self.load(place),
+            Node::Exchange { place, expected, new, .. } => {
+                let found = self.load(place);
+                if found == place.width.extend(self.word(expected)) {
+                    let (address, word) = (self.address(place), self.word(new));
+                    self.store(address, place.width, word);
+                }
+                found
             }
             Node::Store { place, value, barrier } => {
                 let (address, word) = (self.address(place), self.word(value));
@@ -252,8 +257,14 @@ impl Evaluator<'_> {
     fn fill(&mut self, address: u64, object: &Object, virtuals: &FxHashMap<u32, u64>) {
         for &(offset, width, value) in &object.fields {
             let word = self.held(value, virtuals);
-            self.store(address + u64::from(offset), width, word);
+            self.store(address + offset as u64, width, word);
         }
+    }
+
+    fn load(&mut self, place: Place) -> u64 {
+        let (address, mut word) = (self.address(place), [0; 8]);
+        word[..place.width.bytes()].copy_from_slice(self.bytes(address, place.width));
+        place.width.extend(u64::from_le_bytes(word))
     }
 
     fn store(&mut self, address: u64, width: Width, word: u64) {

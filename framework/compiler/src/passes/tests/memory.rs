@@ -150,3 +150,37 @@ fn an_object_may_be_old_after_anything_that_collects() {
           return";
     assert_unchanged("write-barriers", graph);
 }
+
+#[test]
+fn neighbouring_stores_of_constants_or_of_one_value_are_joined() {
+    let graph = "
+        start(a, x):
+          second = shr_signed x, 8
+          third = shr_signed x, 16
+          fourth = shr_unsigned x, 24
+          store a+0 u8 class0, x
+          store a+1 u8 class0, second
+          store a+2 u8 class0, third
+          store a+3 u8 class0, fourth
+          store a+12 i32 class1, 2
+          store a+8 i32 class2, -1
+          store a+16 u8 class0, x
+          store a+17 u8 class0, third
+          return";
+    assert_snapshot!(after("store-fusion", graph), @"");
+}
+
+const RELOCKING: &str = "
+    start(object, own):
+      held = exchange object-4 u32 volatile, own, 0
+      was_own = eq own, held
+      guard was_own s0[held]
+      free = exchange object-4 u32 volatile, 0, own
+      return free";
+
+#[test]
+fn a_lock_that_is_taken_again_at_once_is_kept() {
+    assert_snapshot!(after("lock-coarsening", RELOCKING), @"");
+    let apart = RELOCKING.replace("free =", "store object+8 class0, 1\n free =");
+    assert_unchanged("lock-coarsening", &apart);
+}

@@ -1,5 +1,6 @@
 //! Each pass on small graphs in text form, and all of them on random graphs.
 
+mod counted;
 mod differential;
 mod escape;
 mod evaluator;

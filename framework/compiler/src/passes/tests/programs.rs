@@ -77,7 +77,7 @@ struct Builder {
     random: fastrand::Rng,
 }
 
-const STATEMENTS: [fn(&mut Builder); 24] = [
+const STATEMENTS: [fn(&mut Builder); 27] = [
     Builder::arithmetic,
     Builder::checked_arithmetic,
     Builder::division,
@@ -87,6 +87,9 @@ const STATEMENTS: [fn(&mut Builder); 24] = [
     Builder::number_load,
     Builder::number_store,
     Builder::aliasing,
+    Builder::exchanges,
+    Builder::neighbouring_stores,
+    Builder::switch,
     Builder::tagged_load,
     Builder::tagged_store,
     Builder::tagging,
@@ -174,16 +177,16 @@ impl Builder {
     fn allocation(&mut self) {
         let is_large = self.random.u32(..4) == 0;
         let shape = if is_large { LARGE_SHAPE } else { self.pick(SMALL_SHAPES) };
-        let mut fields = vec![(SHAPE as u32, Width::Word, self.graph.intern(Node::Pointer(shape)))];
+        let mut fields = vec![(SHAPE, Width::Word, self.graph.intern(Node::Pointer(shape)))];
         if self.random.bool() {
             let (offset, width) = self.pick(NUMBERS);
-            fields.push((offset as u32, width, self.operand()));
+            fields.push((offset, width, self.operand()));
         }
         if is_large {
-            fields.push((IMMUTABLE as u32, Width::Word, self.operand()));
+            fields.push((IMMUTABLE, Width::Word, self.operand()));
         }
         let bytes = OBJECT_BYTES + 8 * u32::from(is_large);
-        let object = Object { header: bytes.into(), bytes, fields };
+        let object = Object { header: bytes.into(), bytes, fields, ..Object::default() };
         let variable = self.random.usize(REFERENCES);
         self.variables[variable] = self.append(Node::Allocate(Box::new(object)));
     }
@@ -219,6 +222,52 @@ impl Builder {
         self.store(written, 16, value);
         let found = self.load(then, 16, Width::Word);
         self.store_global(16, found);
+    }
+
+    /// Changes a field and changes it back, as letting go of a lock and taking it again does.
+    fn exchanges(&mut self) {
+        let place = Place { alias: Alias::Volatile, ..self.number_place() };
+        let mut words = [self.graph.constant(0), self.operand()];
+        for _ in 0..self.random.u32(1..4) {
+            let [expected, new] = words;
+            let found = self.append(Node::Exchange { place, expected, new, barrier: false });
+            self.assign_with(|_| found);
+            if self.random.bool() {
+                let has_succeeded = self.binary(Eq, found, expected);
+                self.guard(has_succeeded, true);
+            }
+            words.reverse();
+        }
+    }
+
+    fn neighbouring_stores(&mut self) {
+        let (base, source, op) =
+            (self.reference(), self.operand(), self.pick([ShrSigned, ShrUnsigned]));
+        let (width, first) = (self.pick(WIDTHS), self.pick([0, 8, 40]));
+        for offset in (0..8).step_by(width.bytes()).take(self.random.usize(2..6)) {
+            let place = Place { base, offset: 16 + offset, width, alias: Alias::Any };
+            let value = self.with_constant(op, source, first + 8 * offset as u64);
+            self.append(Node::Store { place, value, barrier: false });
+        }
+    }
+
+    fn switch(&mut self) {
+        let (subject, merge) = (self.operand(), self.merge_block());
+        for _ in 0..self.random.u32(3..9) {
+            let (op, key) = (self.pick([Eq, Eq, LtSigned]), self.random.i64(-2..10) as u64);
+            let condition = self.with_constant(op, subject, key);
+            if self.random.u32(..8) == 0 {
+                self.guard(condition, false);
+                continue;
+            }
+            let ([case, rest], before) = (self.branch(condition, 0.1), self.variables.clone());
+            self.block = case;
+            self.arithmetic();
+            self.jump(merge);
+            (self.block, self.variables) = (rest, before);
+        }
+        self.jump(merge);
+        self.switch_to(merge);
     }
 
     fn store_global(&mut self, offset: i32, value: Value) {
@@ -371,7 +420,7 @@ impl Builder {
         self.switch_to(header);
         if self.random.u32(..8) > 0 {
             let state = self.state();
-            self.append(Node::Poll { state });
+            self.append(Node::Poll { state, site: 0 });
         }
         let (count, zero) = (self.variables[counter], self.graph.constant(0));
         let (low, high) = if counts_down { (zero, count) } else { (count, bound) };

@@ -421,3 +421,16 @@ fn a_quotient_that_is_used_and_a_product_that_is_checked_stay() {
           return quotient, multiple, product";
     assert_unchanged("strength-reduction", graph);
 }
+
+#[test]
+fn a_long_run_of_comparisons_becomes_a_table() {
+    let case = |key: u32| {
+        format!(
+            "is{key} = eq key, {key}\n branch is{key}, case{key} 15%, not{key}\n case{key}:\n return {key}\n not{key}:\n"
+        )
+    };
+    let graph = format!("start(key):\n{} return 0", [1, 2, 4, 5, 7].map(case).concat());
+    assert_snapshot!(after("jump-tables", &graph), @"");
+    assert_unchanged("jump-tables", &graph.replace("15%", "90%"));
+    assert_unchanged("jump-tables", &graph.replace("key, 7", "key, 7000"));
+}

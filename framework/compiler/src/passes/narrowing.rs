@@ -1,0 +1,69 @@
+//! Drops extensions whose high bits nothing looks at.
+//!
+//! Narrow arithmetic extends after each operation. But the low bytes of a sum, a product or a
+//! bitwise operation depend only on the low bytes of its operands, so a chain of them needs only
+//! its last extension, and none if it ends in a mask. The results hide ranges,
+//! so this pass runs late. It costs a sweep of the values, and a copy if it finds anything.
+
+use lagotto_ir::BinaryOp::*;
+use lagotto_ir::{Cfg, Graph, Node, UnaryOp, Value};
+
+use super::dead_code::live_list;
+use super::pipeline::{Context, Pass};
+use super::rewrite::{Substitutes, tidy};
+
+pub(super) const PASS: Pass = Pass { name: "narrowing", run };
+
+/// How many operations deep a chain is followed.
+const DEPTH: u32 = 16;
+
+fn run(graph: &mut Graph, _: &mut Context) -> bool {
+    let cfg = Cfg::new(graph);
+    let live = live_list(graph, &cfg);
+    // States are not counted, since they mostly compute what only they need when they are read.
+    let mut uses = vec![0; graph.value_count()];
+    live.iter().for_each(|&value| graph[value].for_each_input(|input| uses[input.index()] += 1));
+    cfg.order().iter().flat_map(|&it| graph[it].end.inputs()).for_each(|it| uses[it.index()] += 1);
+
+    let mut substitutes = Substitutes::default();
+    for value in live {
+        let mut node = graph[value].clone();
+        let (operand, bits) = match &mut node {
+            Node::Unary(UnaryOp::Extend(width), operand) => (operand, 8 * width.bytes() as u32),
+            Node::Binary(And, operand, mask) if let Some(mask) = graph.constant_of(*mask) => {
+                (operand, u64::BITS - mask.leading_zeros())
+            }
+            _ => continue,
+        };
+        *operand = low_bits(graph, &uses, *operand, bits, DEPTH);
+        // A node that exists already may itself be due for replacement by this one.
+        if node != graph[value]
+            && let narrowed = graph.intern(node)
+            && narrowed.index() >= uses.len()
+        {
+            substitutes.insert(value, narrowed);
+        }
+    }
+    let changed = !substitutes.is_empty();
+    if changed {
+        tidy(graph, substitutes);
+    }
+    changed
+}
+
+/// A value with the same low `bits`. What has other uses stays, or it would be computed twice.
+fn low_bits(graph: &mut Graph, uses: &[u32], value: Value, bits: u32, depth: u32) -> Value {
+    let of = |graph: &mut Graph, operand| low_bits(graph, uses, operand, bits, depth - 1);
+    match graph[value] {
+        _ if depth == 0 || uses[value.index()] > 1 => value,
+        Node::Unary(UnaryOp::Extend(width), operand) if 8 * width.bytes() as u32 >= bits => {
+            of(graph, operand)
+        }
+        Node::Binary(op @ (Add | Sub | Mul | And | Or | Xor | Shl), left, right) => {
+            let node =
+                Node::Binary(op, of(graph, left), if op == Shl { right } else { of(graph, right) });
+            graph.intern(node)
+        }
+        _ => value,
+    }
+}
