@@ -1,6 +1,6 @@
 //! Throwing and catching Java exceptions from Rust.
 
-use lagotto::{Error, Gc, Thrown, boundary};
+use lagotto::{Error, Gc, Thrown, boundary, staged};
 
 use crate::class::{Class, boot_class};
 use crate::heap::{NULL, Object, strings};
@@ -19,7 +19,8 @@ pub(crate) use throw;
 
 const WITH_MESSAGE: &str = "(Ljava/lang/String;)V";
 
-#[boundary(leaf)]
+#[staged]
+#[inline(always)]
 pub fn object(exception: Object) -> Thrown {
     Thrown::value(exception.word())
 }
@@ -99,15 +100,22 @@ pub fn as_bootstrap_error(thrown: Thrown) -> Thrown {
 }
 
 /// Takes the exception that is on its way. The end of the program is none, and stays on its way.
-#[boundary]
+#[staged]
+#[inline]
 pub fn catch(thrown: Thrown) -> Fallible<Object> {
-    match thrown.catch_value::<Word>().map_err(Thrown::catch) {
+    match thrown.catch_value::<Word>() {
         Ok(exception) => Ok(exception.get()),
-        Err(Error::HeapExhausted) => {
-            exhaustion("java/lang/OutOfMemoryError", Some("Java heap space"))
-        }
-        Err(Error::StackOverflow) => exhaustion("java/lang/StackOverflowError", None),
-        Err(other) => Err(Thrown::new(other)),
+        Err(other) => catch_exhaustion(other),
+    }
+}
+
+#[boundary]
+#[cold]
+fn catch_exhaustion(thrown: Thrown) -> Fallible<Object> {
+    match thrown.catch() {
+        Error::HeapExhausted => exhaustion("java/lang/OutOfMemoryError", Some("Java heap space")),
+        Error::StackOverflow => exhaustion("java/lang/StackOverflowError", None),
+        other => Err(Thrown::new(other)),
     }
 }
 

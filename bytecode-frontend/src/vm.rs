@@ -59,6 +59,7 @@ pub struct Core {
     /// `Object[]`.
     pub objects: Gc<Class>,
     pub class: Gc<Class>,
+    pub cloneable: Gc<Class>,
     pub string: Gc<Class>,
     pub string_value: Gc<Field>,
     pub string_coder: Gc<Field>,
@@ -106,6 +107,7 @@ impl Vm {
             object,
             objects: object.array()?,
             class,
+            cloneable: boot_class("java/lang/Cloneable")?,
             string,
             string_value,
             string_coder,

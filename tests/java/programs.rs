@@ -47,7 +47,7 @@ macro_rules! programs {
 
 programs! {
     arithmetic Arithmetic classes Classes dynamic Dynamic exceptions Exceptions linking Linking
-    platform Platform references References threads Threads
+    optimized Optimized platform Platform references References threads Threads
 }
 
 #[test]

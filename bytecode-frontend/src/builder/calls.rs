@@ -5,10 +5,12 @@ use lagotto_classfile::{Index, Invocation, Kind, descriptor};
 
 use super::Tree;
 use super::stack::{Entry, Stack};
+use crate::nodes::arrays::CloneArray;
 use crate::nodes::calls::*;
 use crate::nodes::control::Scrub;
+use crate::nodes::reflection::{CallerClass, InvokeReflective, is_told_of_caller};
 use crate::nodes::{Link, Operand, Site};
-use crate::value::Word;
+use crate::value::{Word, with_type};
 use crate::vm::vm;
 
 /// The places where calls gather their arguments, with the size of each.
@@ -79,6 +81,14 @@ impl<'a> Stack<'a, '_> {
             self.emit(Scrub::make(arena, &[]), None);
         }
 
+        if (how, name, signature) == (Invocation::Virtual, "clone", "()Ljava/lang/Object;")
+            && let Some(element) = class.strip_prefix('[')
+        {
+            let (entries, site) = (self.pop(1), self.tree.site(offset));
+            let array = entries[0].operand;
+            let node = with_type!(Kind::of(element), T => Operand::of(arena, CloneArray::<T>::new(array, site)));
+            return self.push(Entry::over(node, Kind::Reference, &entries));
+        }
         let has_receiver = !matches!(how, Invocation::Static | Invocation::Dynamic);
         let entries =
             self.pop(descriptor::parameters(signature).count() + usize::from(has_receiver));
@@ -100,7 +110,19 @@ impl<'a> Stack<'a, '_> {
                     Operand::of(arena, InvokeLinked::new(call, site, index, is_dynamic))
                 }
                 Invocation::Static => {
-                    Operand::of(arena, InvokeStatic(call, Link::new(site, index)))
+                    let node = Operand::of(arena, InvokeStatic(call, Link::new(site, index)));
+                    match tree.caller.filter(|_| name == "getCallerClass") {
+                        Some(variable) => Operand::of(arena, CallerClass { variable, walk: node }),
+                        None => node,
+                    }
+                }
+                Invocation::Virtual
+                    if is_told_of_caller(class, name) && !tree.method.traits().is_plumbing =>
+                {
+                    Operand::of(
+                        arena,
+                        InvokeReflective { call, link: Link::new(site, index), caller: user },
+                    )
                 }
                 Invocation::Special => {
                     let interface = (user.is_interface && name != "<init>").then_some(user);

@@ -12,6 +12,7 @@ use lagotto_classfile::Access;
 use self::calls::Rooms;
 use crate::class::{Code, Method};
 use crate::nodes::control::{Activation, Known, Locked};
+use crate::nodes::reflection::{WithCaller, is_told_of_caller};
 use crate::nodes::{Expression, Operand, Site, intrinsics};
 use crate::stack::Position;
 use crate::throw::{self, throw};
@@ -37,7 +38,9 @@ pub fn build(method: Gc<Method>) -> Fallible<Code> {
             ),
             (None, Some((code, instructions))) => {
                 let body = translate::body(&mut tree, &code, &instructions);
-                if !method.is(Access::SYNCHRONIZED) {
+                if let Some(variable) = tree.caller {
+                    return tree.finish(WithCaller { variable, body: Operand::of(arena, body) });
+                } else if !method.is(Access::SYNCHRONIZED) {
                     return tree.finish(body);
                 }
                 Operand::of(arena, body)
@@ -63,6 +66,8 @@ struct Tree<'a> {
     /// The variable that holds the frame's position.
     position: Local<Word>,
     rooms: Rooms,
+    /// The variable that holds its caller, if it is told of that.
+    caller: Option<Local<Word>>,
     /// The faults that the handlers of the current block ignore.
     unseen: u8,
 }
@@ -77,7 +82,10 @@ impl<'a> Tree<'a> {
         {
             (0..method.argument_count()).for_each(|it| layout.name(layout.parameter(it), ""));
         }
-        Tree { arena, method, layout, position, rooms: Rooms::default(), unseen: 0 }
+        let is_told =
+            method.class.loader.is_boot() && is_told_of_caller(method.class.name(), method.name());
+        let caller = is_told.then(|| layout.local());
+        Tree { arena, method, layout, position, caller, rooms: Rooms::default(), unseen: 0 }
     }
 
     fn site(&self, offset: u16) -> Site {

@@ -87,10 +87,22 @@ impl Field {
                     | ("jdk/internal/foreign/MemorySessionImpl", "state")
             );
         let annotations = || file.attributes_of(member).annotation_types();
-        // A lambda form's entry is only ever replaced by one that does the same.
-        let is_marked = is_boot
-            && (annotations().contains(&"Ljdk/internal/vm/annotation/Stable;")
-                || (class.name(), name) == ("java/lang/invoke/LambdaForm", "vmentry"));
+        // These are only ever replaced by something that does the same.
+        let is_cache = is_boot
+            && matches!(
+                (class.name(), name),
+                ("java/lang/invoke/LambdaForm", "vmentry")
+                    | ("java/lang/reflect/Method", "methodAccessor")
+                    | ("java/lang/reflect/Constructor", "constructorAccessor")
+                    | ("java/lang/reflect/Field", "fieldAccessor" | "overrideFieldAccessor")
+                    | (
+                        "jdk/internal/reflect/DelegatingMethodAccessorImpl"
+                            | "jdk/internal/reflect/DelegatingConstructorAccessorImpl",
+                        "delegate"
+                    )
+            );
+        let is_marked =
+            is_cache || is_boot && annotations().contains(&"Ljdk/internal/vm/annotation/Stable;");
         let hash = rustc_hash::FxBuildHasher.hash_one((class.name(), name));
         Field {
             is_method: false,
@@ -99,7 +111,7 @@ impl Field {
             offset,
             alias: (ALIASES.start + hash % (ALIASES.end - ALIASES.start)) as u32,
             is_static: is(Access::STATIC),
-            is_volatile: is(Access::VOLATILE) || is_special,
+            is_volatile: is(Access::VOLATILE) && !is_cache || is_special,
             is_stable: is_marked
                 || is(Access::FINAL) && !is(Access::STATIC) && class.trusts_finals(),
             has_stable_elements: is_marked && descriptor.starts_with('['),
@@ -150,11 +162,10 @@ impl Class {
     /// Whether not even reflection changes its final fields.
     fn trusts_finals(&self) -> bool {
         let is_core =
-            matches!(self.package(), "java/lang/invoke" | "sun/invoke" | "jdk/internal/foreign")
-                || matches!(
-                    self.name(),
-                    "java/lang/String" | "java/lang/Integer" | "java/lang/Long"
-                );
+            matches!(
+                self.package(),
+                "java/lang/invoke" | "sun/invoke" | "jdk/internal/reflect" | "jdk/internal/foreign"
+            ) || matches!(self.name(), "java/lang/String" | "java/lang/Integer" | "java/lang/Long");
         self.about.0.is_hidden || self.is_record() || is_core && self.loader.is_boot()
     }
 }

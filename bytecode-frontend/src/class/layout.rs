@@ -9,10 +9,11 @@ use crate::heap::{ELEMENTS, FIELDS};
 use crate::value::with_type;
 
 /// Their instances begin with a record of the VM's own.
-const CLASSES_WITH_RECORDS: [&str; 5] = [
+const CLASSES_WITH_RECORDS: [&str; 6] = [
     "java/lang/Class",
     "java/lang/ClassLoader",
     "java/lang/Thread",
+    "java/lang/invoke/CallSite",
     "java/lang/invoke/MemberName",
     "java/lang/invoke/ResolvedMethodName",
 ];

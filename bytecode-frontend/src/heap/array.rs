@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use lagotto::raw::{self, Memory, Shape, Tracer, reinterpret};
-use lagotto::{ConditionProfile, Gc, Stage, staged};
+use lagotto::{ConditionProfile, Gc, Stage, boundary, staged, with_probability};
 use lagotto_classfile::Kind;
 
 use super::{Object, references};
@@ -13,6 +13,9 @@ use crate::vm::vm;
 
 /// Where an array's elements begin.
 pub const ELEMENTS: usize = 16;
+
+/// Up to so many references are copied sooner by a loop than by a call.
+const MAX_LOOPED_COPY: i32 = 6;
 
 #[derive(Clone, Copy, Stage)]
 #[repr(C)]
@@ -60,13 +63,21 @@ impl Object {
         length: i32,
         is_short: &ConditionProfile,
     ) -> Fallible<Object> {
-        let (header, bytes) = Object::array_cell(class, length);
-        let tail = bytes - ELEMENTS;
-        if !is_short.profile(tail <= raw::MAX_TAIL) {
-            return Object::new_array(class, length);
+        if is_short.profile(length as usize * class.layout.element_size <= raw::MAX_TAIL) {
+            Ok(Object::new_short_array(class, length))
+        } else {
+            Object::new_array(class, length)
         }
+    }
+
+    /// Its elements must fit in [`raw::MAX_TAIL`].
+    #[inline(always)]
+    pub fn new_short_array(class: Gc<Class>, length: i32) -> Object {
+        let (header, bytes) = Object::array_cell(class, length);
         // SAFETY: the header's kind suits the class, and there is room for the elements.
-        Ok(unsafe { reinterpret(raw::allocate_with_tail(header, tail, Header { class, length })) })
+        unsafe {
+            reinterpret(raw::allocate_with_tail(header, bytes - ELEMENTS, Header { class, length }))
+        }
     }
 
     #[inline(always)]
@@ -82,7 +93,7 @@ impl Object {
     #[boundary(leaf)]
     pub fn new_array(class: Gc<Class>, length: i32) -> Fallible<Object> {
         let (header, bytes) = Object::array_cell(class, length);
-        // SAFETY: as in `new_profiled_array`.
+        // SAFETY: as in `new_short_array`.
         let allocate = || unsafe { raw::try_allocate(header, bytes, Header { class, length }) };
         let start = allocate().or_else(|_| references::without_soft_references(allocate))?;
         Ok(Object(start as usize))
@@ -186,22 +197,73 @@ impl Object {
         }
         Ok(array)
     }
+}
 
+#[staged]
+impl Object {
+    #[inline(always)]
     pub fn has_range(self, start: i32, count: i32) -> bool {
-        start >= 0 && count >= 0 && count <= self.length() - start
+        (start | count) >= 0 && start as i64 + count as i64 <= self.length() as i64
     }
 
-    /// The ranges may overlap. The target must accept the elements.
-    #[inline]
-    pub fn copy_elements(self, from: i32, target: Object, to: i32, count: i32) {
-        let layout = &self.class().layout;
-        assert!(self.has_range(from, count) && target.has_range(to, count));
-        let [from, to, bytes] = [from, to, count].map(|it| it as usize * layout.element_size);
-        let destination = target.at::<u8>(ELEMENTS + to);
-        // SAFETY: both ranges have been checked. `memmove` does not tear aligned words.
-        unsafe { destination.copy_from(self.at(ELEMENTS + from), bytes) };
-        if layout.has_reference_elements {
-            raw::note_stores(destination, bytes);
+    /// The ranges may overlap.
+    ///
+    /// # Safety
+    /// Both are arrays that have their ranges, and the target accepts the elements.
+    #[inline(always)]
+    pub unsafe fn copy_elements(self, from: i32, target: Object, to: i32, count: i32) {
+        let layout = &target.class().layout;
+        let source = self.address() + ELEMENTS + from as usize * layout.element_size;
+        let destination = target.address() + ELEMENTS + to as usize * layout.element_size;
+        let bytes = count as usize * layout.element_size;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if layout.has_reference_elements && count <= MAX_LOOPED_COPY && self != target {
+                let mut index = 0;
+                while index < count {
+                    target.store::<Object>(to + index, self.load(from + index));
+                    index += 1;
+                }
+            } else if layout.has_reference_elements || with_probability(bytes > 16, 0.5) {
+                move_bytes(source, destination, bytes, layout.has_reference_elements);
+            } else if with_probability(bytes >= 8, 0.3) {
+                move_ends::<u64>(source, destination, bytes);
+            } else if with_probability(bytes >= 4, 0.4) {
+                move_ends::<u32>(source, destination, bytes);
+            } else if with_probability(bytes >= 2, 0.4) {
+                move_ends::<u16>(source, destination, bytes);
+            } else if with_probability(bytes == 1, 0.9) {
+                move_ends::<u8>(source, destination, 1);
+            }
         }
+    }
+}
+
+/// Moves the first and the last `T` of a range, which together must cover it.
+///
+/// # Safety
+/// Both ranges lie in arrays of primitives.
+#[staged]
+#[inline(always)]
+unsafe fn move_ends<T: Copy>(source: usize, destination: usize, bytes: usize) {
+    let distance = bytes - const { size_of::<T>() };
+    // SAFETY: the caller's promise.
+    unsafe {
+        let first = raw::load(source as *mut T, raw::ANY_ALIAS);
+        let last = raw::load((source + distance) as *mut T, raw::ANY_ALIAS);
+        raw::store(destination as *mut T, first, raw::ANY_ALIAS);
+        raw::store((destination + distance) as *mut T, last, raw::ANY_ALIAS);
+    }
+}
+
+/// # Safety
+/// Both ranges lie in arrays of the same kind.
+#[boundary(leaf)]
+#[inline(always)]
+unsafe fn move_bytes(source: usize, destination: usize, bytes: usize, are_references: bool) {
+    // SAFETY: the caller's promise. `memmove` does not tear aligned words.
+    unsafe { (destination as *mut u8).copy_from(source as *const u8, bytes) };
+    if are_references {
+        raw::note_stores(destination as *const u8, bytes);
     }
 }

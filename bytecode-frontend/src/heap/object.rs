@@ -157,6 +157,25 @@ impl Object {
     }
 }
 
+#[lagotto::boundary]
+impl Object {
+    /// A shallow copy.
+    pub fn duplicate(self) -> crate::value::Fallible<Object> {
+        let class = self.class();
+        if class.is_array() {
+            let copy = Object::new_array(class, self.length())?;
+            // SAFETY: the two are alike.
+            unsafe { self.copy_elements(0, copy, 0, self.length()) };
+            return Ok(copy);
+        }
+        let (copy, bytes) = (Object::new(class), class.layout.size());
+        // SAFETY: both have this size, and the copy is too young to need a barrier.
+        unsafe { copy.at::<u8>(0).copy_from_nonoverlapping(self.at(0), bytes) };
+        references::finalize_later(copy);
+        Ok(copy)
+    }
+}
+
 impl Object {
     pub fn from_record<T>(record: Gc<T>) -> Object {
         Object(record.address())
@@ -194,21 +213,6 @@ impl Object {
     pub fn slot(&mut self) -> Option<&mut Ref> {
         // SAFETY: null is `None`, and anything else is an object's address.
         unsafe { &mut *std::ptr::from_mut(self).cast::<Option<Ref>>() }.as_mut()
-    }
-
-    /// A shallow copy.
-    pub fn duplicate(self) -> crate::value::Fallible<Object> {
-        let class = self.class();
-        if class.is_array() {
-            let copy = Object::new_array(class, self.length())?;
-            self.copy_elements(0, copy, 0, self.length());
-            return Ok(copy);
-        }
-        let (copy, bytes) = (Object::new(class), class.layout.size());
-        // SAFETY: both have this size, and the copy is too young to need a barrier.
-        unsafe { copy.at::<u8>(0).copy_from_nonoverlapping(self.at(0), bytes) };
-        references::finalize_later(copy);
-        Ok(copy)
     }
 
     /// A field of one of the JDK's classes. A subclass's field of the same name does not hide it.

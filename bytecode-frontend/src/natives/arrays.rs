@@ -1,6 +1,6 @@
 //! `System.arraycopy` and `java.lang.reflect.Array`.
 
-use lagotto::{Gc, boundary};
+use lagotto::{Gc, boundary, staged, with_probability};
 use lagotto_classfile::Kind;
 
 use super::{Native, Present, native};
@@ -11,18 +11,28 @@ use crate::throw::throw;
 use crate::value::{Fallible, Outcome, Value, Word, with_type};
 
 /// Copies between arrays whose elements need no checks, and says whether it could.
-#[boundary(leaf)]
+#[staged]
+#[inline(always)]
 pub fn copy_quickly(source: Object, from: i32, target: Object, to: i32, count: i32) -> bool {
-    let is_simple = !source.is_null()
-        && !target.is_null()
-        && target.class().is_array()
-        && (source.class() == target.class() || source.class().is_subtype_of(target.class()))
-        && source.has_range(from, count)
-        && target.has_range(to, count);
+    let likely = |condition| with_probability(condition, 1.0);
+    let is_simple = likely(!source.is_null())
+        && likely(!target.is_null())
+        && likely(target.class().is_array())
+        && source.may_be(|it| it.is_array())
+        && (likely(source.class() == target.class())
+            || is_assignable(source.class(), target.class()))
+        && likely(source.has_range(from, count))
+        && likely(target.has_range(to, count));
     if is_simple {
-        source.copy_elements(from, target, to, count);
+        // SAFETY: the arrays and their ranges have been checked.
+        unsafe { source.copy_elements(from, target, to, count) };
     }
     is_simple
+}
+
+#[boundary(pure)]
+fn is_assignable(source: Gc<Class>, target: Gc<Class>) -> bool {
+    source.is_subtype_of(target)
 }
 
 #[boundary]

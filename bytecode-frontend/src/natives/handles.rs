@@ -175,7 +175,9 @@ pub fn find(class: &str, name: &str) -> Option<Native> {
             native(|it| field_named(it).map(|it| it.holder.get()))
         }
         ("MethodHandleNatives", "setCallSiteTargetNormal" | "setCallSiteTargetVolatile") => {
-            native(|Present(site), target: Object| site.set("target", target))
+            native(|Present(site), target: Object| {
+                crate::nodes::reflection::set_site_target(site, target)
+            })
         }
         // The library's assertions ask for these.
         ("MethodHandleNatives", "getMemberVMInfo") => native(|Present(member)| {

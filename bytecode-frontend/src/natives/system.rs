@@ -62,7 +62,7 @@ fn outwait_memory_accesses() -> bool {
 pub fn find(class: &str, name: &str) -> Option<Native> {
     match (class, name) {
         ("Object", "clone") => native(|this: Object| {
-            if !this.class().is_array() && !this.is_instance_of(boot_class("java/lang/Cloneable")?)
+            if !this.is_instance_of(vm().core().cloneable)
                 || this.class().layout.strength.0.is_some()
             {
                 throw!(CloneNotSupportedException, "{}", this.class().java_name());
@@ -125,9 +125,6 @@ pub fn find(class: &str, name: &str) -> Option<Native> {
         ("Reference", "waitForReferencePendingList") => native(|| vm().pending.wait()),
         ("Reference", "hasReferencePendingList") => native(|| !vm().pending.is_empty()),
         ("Reference", "getAndClearReferencePendingList") => native(|| vm().pending.take()),
-        ("Reference" | "PhantomReference", "refersTo0") => {
-            native(|this: Object, other: Word| this.get::<Word>("referent") == other)
-        }
         ("Reference" | "PhantomReference", "clear0") => {
             native(|this: Object| this.set("referent", NULL.word()))
         }

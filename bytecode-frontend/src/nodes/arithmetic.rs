@@ -39,7 +39,7 @@ operations! {
     DoubleSubtract(a: f64, b: f64) { a - b }
     DoubleMultiply(a: f64, b: f64) { a * b }
     DoubleDivide(a: f64, b: f64) { a / b }
-    DoubleRemainder(a: f64, b: f64) { a % b }
+    DoubleRemainder(a: f64, b: f64) { remainder(a, b) }
     DoubleNegate(a: f64) { -a }
 }
 
@@ -79,6 +79,16 @@ operations! {
     DoubleAtLeast(a: f64, b: f64) { a >= b }
     CompareOrLess(a: f64, b: f64) { (a > b) as i32 + (a >= b) as i32 - 1 }
     CompareOrGreater(a: f64, b: f64) { 1 - (a < b) as i32 - (a <= b) as i32 }
+}
+
+/// Most remainders are of whole numbers, for which the library's way is many times slower.
+#[boundary(pure)]
+fn remainder(a: f64, b: f64) -> f64 {
+    let (x, y) = (a as i64, b as i64);
+    let are_whole = [(a, x), (b, y)]
+        .iter()
+        .all(|&(float, whole)| whole.unsigned_abs() < 1 << 62 && whole as f64 == float);
+    if are_whole && y != 0 { ((x % y) as f64).copysign(a) } else { a % b }
 }
 
 /// Passes on an integer divisor, unless that is zero.

@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use lagotto::{
-    ConditionProfile, Frame, Gc, Stage, Thrown, boundary, in_compiled_code, is_constant, raw,
-    staged,
+    ConditionProfile, Final, Frame, Gc, Stage, Thrown, boundary, deoptimize, in_compiled_code,
+    is_constant, raw, staged,
 };
 
 use super::objects::ClassProfile;
@@ -100,12 +100,15 @@ impl<T: Value> Expression for StoreElement<'_, T> {
         let mut value: crate::value::Word = self.value.get(frame)?;
         self.element.check(frame, array, index)?;
         if T::TRACES {
-            let object: Object = value.get();
-            if !object.is_null() && !self.classes.class_of(array).accepts_element(object.class()) {
+            let (object, class): (Object, _) = (value.get(), self.classes.class_of(array));
+            if !object.is_null() && !class.accepts_element(object.class()) {
                 self.element.site.fail(frame);
                 return Err(wrong_element(object));
             }
-        } else if const { size_of::<T>() == 1 } && self.may_need_mask {
+        } else if const { size_of::<T>() == 1 }
+            && self.may_need_mask
+            && !(is_constant(value) && value.0 <= 1)
+        {
             value = (value.get::<i32>() & self.classes.class_of(array).layout.byte_mask).word();
         }
         // SAFETY: the type and the index have been checked.
@@ -161,6 +164,54 @@ pub fn impossible_length(length: i32) -> Thrown {
         _ => {
             throw::new("java/lang/OutOfMemoryError", Some("Requested array size exceeds VM limit"))
         }
+    }
+}
+
+/// The longest array that is cloned element by element, so that escape analysis can see through it.
+const MAX_UNROLLED_LENGTH: i32 = 8;
+
+/// `clone`, of an array of `T`.
+#[derive(Stage)]
+pub struct CloneArray<'a, T> {
+    array: Operand<'a>,
+    site: Site,
+    classes: ClassProfile,
+    /// One more than the only length so far, or -1 if that is too long or there have been others.
+    seen: Final<i32>,
+    ty: PhantomData<T>,
+}
+
+impl<'a, T> CloneArray<'a, T> {
+    pub fn new(array: Operand<'a>, site: Site) -> Self {
+        CloneArray {
+            array,
+            site,
+            classes: Default::default(),
+            seen: Final::new(0),
+            ty: PhantomData,
+        }
+    }
+}
+
+#[staged]
+impl<T: Value> Expression for CloneArray<'_, T> {
+    fn evaluate(&self, frame: Frame) -> Outcome {
+        let array = self.site.non_null(frame, self.array.get(frame)?)?;
+        let length = self.seen.get() - 1;
+        if length != -2 {
+            if length == array.length() {
+                let copy = Object::new_short_array(self.classes.class_of(array), length);
+                for index in 0..length {
+                    // SAFETY: both are arrays of `T`, and have the index.
+                    unsafe { copy.store::<T>(index, array.load(index)) };
+                }
+                return Ok(copy.word());
+            }
+            deoptimize();
+            let is_first = length == -1 && array.length() <= MAX_UNROLLED_LENGTH;
+            self.seen.set(if is_first { array.length() + 1 } else { -1 });
+        }
+        Ok(self.site.check(frame, array.duplicate())?.word())
     }
 }
 

@@ -23,7 +23,7 @@ pub struct Call<'a> {
 impl Call<'_> {
     /// Evaluates the arguments, and gives the first.
     #[inline(always)]
-    fn pass(&self, frame: Frame) -> Fallible<Word> {
+    pub(super) fn pass(&self, frame: Frame) -> Fallible<Word> {
         let mut first = VOID;
         for index in 0..self.arguments.len() {
             let word = self.arguments[index].get(frame)?;
@@ -87,7 +87,7 @@ fn not_a_subtype(class: Gc<Class>, interface: Gc<Class>) -> lagotto::Thrown {
 #[boundary]
 impl Link<Method> {
     #[cold]
-    fn resolve_method(&self, is_static: bool) -> Fallible<Gc<Method>> {
+    pub(super) fn resolve_method(&self, is_static: bool) -> Fallible<Gc<Method>> {
         self.site.class().resolve_method(self.index, is_static)
     }
 

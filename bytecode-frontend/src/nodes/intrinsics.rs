@@ -12,9 +12,10 @@ use lagotto_classfile::{Kind, descriptor};
 
 use super::arithmetic::ToInt;
 use super::arrays::{MAX_LENGTH, impossible_length};
+use super::reflection::SiteTarget;
 use super::{Expression, Operand, Operation, null_pointer, operations};
 use crate::class::{Class, Method, boot_class};
-use crate::heap::references::finalize_later;
+use crate::heap::references::{REFERENT, finalize_later};
 use crate::heap::{Late, NULL, Object};
 use crate::natives::arrays::{copy_quickly, copy_with_checks};
 use crate::threads::{JavaThread, monitor};
@@ -64,6 +65,10 @@ operations! {
     IdentityHash(object: Object) { if object.is_null() { 0 } else { monitor::hash(object) } }
     CurrentThread() { JavaThread::current().object.get() }
     KeepAlive(object: Object) { keep_alive(object) }
+    RefersTo(reference: Object, other: Object) {
+        // SAFETY: it is a `Reference`, and the collector may clear the field at any time.
+        other == unsafe { raw::load_volatile(reference.at::<Object>(REFERENT) as *const Object) }
+    }
     IsInstance(mirror: Object, object: Object) { object.is_instance_of(Class::of(mirror)) }
     IsArray(mirror: Object) { Class::of(mirror).is_array() }
     IsInterface(mirror: Object) { Class::of(mirror).is_interface }
@@ -335,11 +340,18 @@ pub fn body<'a>(
                 Construct(arguments[0], &crate::vm::vm().pending.has_no_finalizers),
             ));
         }
+        ("invoke/MutableCallSite", "getTarget") => {
+            return Some(Operand::of(
+                arena,
+                SiteTarget(arguments[0], method.class.known_field("target")),
+            ));
+        }
         ("Object", "getClass") => GetClass::make,
         ("Object", "hashCode") | ("System", "identityHashCode") => IdentityHash::make,
         ("System", "arraycopy") => ArrayCopy::make,
         ("Thread", "currentThread" | "currentCarrierThread") => CurrentThread::make,
         ("ref/Reference", "reachabilityFence") => KeepAlive::make,
+        ("ref/Reference" | "ref/PhantomReference", "refersTo0") => RefersTo::make,
         ("Class", "isInstance") => IsInstance::make,
         ("Class", "isArray") => IsArray::make,
         ("Class", "isInterface") => IsInterface::make,

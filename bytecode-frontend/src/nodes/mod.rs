@@ -8,6 +8,7 @@ pub mod control;
 pub mod fields;
 pub mod intrinsics;
 pub mod objects;
+pub mod reflection;
 mod site;
 
 use lagotto::{Arena, Frame, Local, Stage, staged};

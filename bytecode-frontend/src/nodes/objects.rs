@@ -1,7 +1,8 @@
 //! Making objects, testing their types and locking them; and constants that need linking.
 
 use lagotto::{
-    Final, Frame, Gc, Once, Seen, Stage, Thrown, boundary, deoptimize, is_constant, staged,
+    BranchProfile, Final, Frame, Gc, Once, Seen, Stage, Thrown, boundary, deoptimize, is_constant,
+    staged,
 };
 use lagotto_classfile::{Index, Kind};
 
@@ -68,16 +69,26 @@ impl ClassProfile {
 pub struct TypeTest {
     pub link: Link<Class>,
     classes: ClassProfile,
+    has_seen_null: BranchProfile,
 }
 
 impl TypeTest {
     pub fn new(link: Link<Class>) -> TypeTest {
-        TypeTest { link, classes: Default::default() }
+        TypeTest { link, classes: Default::default(), has_seen_null: Default::default() }
     }
 }
 
 #[staged]
 impl TypeTest {
+    #[inline(always)]
+    fn is_null(&self, object: Object) -> bool {
+        if object.is_null() {
+            self.has_seen_null.enter();
+            return true;
+        }
+        false
+    }
+
     /// `object` must not be null.
     #[inline(always)]
     pub fn passes(&self, frame: Frame, object: Object) -> Fallible<bool> {
@@ -98,7 +109,7 @@ pub struct InstanceOf<'a>(pub Operand<'a>, pub TypeTest);
 impl Expression for InstanceOf<'_> {
     fn evaluate(&self, frame: Frame) -> Outcome {
         let object: Object = self.0.get(frame)?;
-        Ok((!object.is_null() && self.1.passes(frame, object)?).word())
+        Ok((!self.1.is_null(object) && self.1.passes(frame, object)?).word())
     }
 }
 
@@ -109,7 +120,7 @@ pub struct CheckCast<'a>(pub Operand<'a>, pub TypeTest);
 impl Expression for CheckCast<'_> {
     fn evaluate(&self, frame: Frame) -> Outcome {
         let object: Object = self.0.get(frame)?;
-        if !object.is_null() && !self.1.passes(frame, object)? {
+        if !self.1.is_null(object) && !self.1.passes(frame, object)? {
             let wanted = self.1.link.class(frame)?;
             return Err(self
                 .1

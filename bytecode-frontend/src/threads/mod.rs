@@ -46,6 +46,8 @@ pub struct JavaThread {
     pub pending: Field<Object>,
     /// The object whose monitor it waits to enter, or waits in.
     pub awaited: Field<Object>,
+    /// See [`crate::nodes::reflection`].
+    pub caller: Field<usize>,
     pub pins: Pins,
     pub signals: Opaque<Signals>,
 }

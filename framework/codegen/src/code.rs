@@ -8,9 +8,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use lagotto_ir::machine::{Exit, MachineCode, ObjectSnapshot, Request, Snapshot, Word};
-use lagotto_ir::{Node, Object, State, Value};
+use lagotto_ir::machine::{Exit, MachineCode, ObjectSnapshot, Points, Request, Snapshot, Word};
+use lagotto_ir::{Node, Object, State, StateData, Value};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::Error;
 use crate::lower::Lowered;
@@ -82,6 +83,22 @@ impl Code {
         })
     }
 
+    fn exit_of_call(&self, return_address: usize) -> Option<&ExitData> {
+        let offset = u32::try_from(return_address.checked_sub(self.piece.entry())?).ok()?;
+        let index = self.calls.binary_search_by_key(&offset, |&(offset, _)| offset).ok()?;
+        Some(&self.layout.exits[self.calls[index].1 as usize])
+    }
+
+    /// In preorder.
+    fn parts(&self, root: State) -> impl Iterator<Item = &StateData> {
+        let mut pending: SmallVec<State, 4> = [root].into();
+        std::iter::from_fn(move || {
+            let part = &self.layout.table.parts[&pending.pop()?];
+            pending.extend(part.parts.iter().rev());
+            Some(part)
+        })
+    }
+
     fn scratch_word(&self, index: u32, frame: &dyn Fn(isize) -> u64) -> u64 {
         frame(self.scratch_area + 8 * index as isize)
     }
@@ -101,13 +118,10 @@ impl Code {
         let mut reader = Reader { code: self, frame, call, results, known, indices };
 
         let mut snapshot = Snapshot::default();
-        let mut pending = vec![exit.state];
-        while let Some(state) = pending.pop() {
-            let part = &table.parts[&state];
+        for part in self.parts(exit.state) {
             snapshot
                 .parts
                 .push((part.point, part.values.iter().map(|&v| reader.word(v)).collect()));
-            pending.extend(part.parts.iter().rev());
         }
         for (_, object) in objects {
             let fields = object.fields.iter().map(|&(at, width, v)| (at, width, reader.word(v)));
@@ -141,9 +155,11 @@ impl MachineCode for Code {
     }
 
     fn inspect(&self, return_address: usize, frame: &dyn Fn(isize) -> u64) -> Option<Snapshot> {
-        let offset = u32::try_from(return_address.checked_sub(self.piece.entry())?).ok()?;
-        let index = self.calls.binary_search_by_key(&offset, |&(offset, _)| offset).ok()?;
-        Some(self.read(&self.layout.exits[self.calls[index].1 as usize], &[], frame))
+        Some(self.read(self.exit_of_call(return_address)?, &[], frame))
+    }
+
+    fn points(&self, return_address: usize) -> Option<Points> {
+        Some(self.parts(self.exit_of_call(return_address)?.state).map(|part| part.point).collect())
     }
 }
 

@@ -83,6 +83,22 @@ impl<'a> States<'a> {
         Ok(words)
     }
 
+    /// About what [`States::words`] will give, before anything has been computed.
+    pub fn operands(&mut self, state: State) -> Vec<Value> {
+        self.search += 1;
+        let (mut values, mut operands) = (self.values(state), Vec::new());
+        while let Some(value) = values.pop() {
+            match &self.graph[value] {
+                _ if std::mem::replace(&mut self.value_marks[value.index()], self.search)
+                    == self.search => {}
+                Node::Const(_) | Node::Pointer(_) | Node::Virtual { .. } | Node::Thread => {}
+                node if self.deferred[value.index()] => node.for_each_input(|it| values.push(it)),
+                _ => operands.push(value),
+            }
+        }
+        operands
+    }
+
     fn values(&mut self, state: State) -> Vec<Value> {
         let (mut states, mut values) = (vec![state], Vec::new());
         while let Some(state) = states.pop() {

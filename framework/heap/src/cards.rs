@@ -2,7 +2,7 @@
 //!
 //! A store knows only its slot's address, so the table is indexed by the address's middle bits and
 //! any address may be marked. The collector never searches the table: it looks up the cards of the
-//! blocks in use, one cache line each. Cards of other addresses stay dirty, and do no harm.
+//! blocks in use. Cards of other addresses stay dirty, and do no harm.
 
 use std::ops::Range;
 
@@ -13,14 +13,17 @@ use crate::space::Space;
 use crate::{Ref, Tracer};
 
 const CARD_BYTES: usize = 1 << CARD_SHIFT;
-const _: () = assert!(BLOCK_BYTES / CARD_BYTES == u64::BITS as usize);
+
+/// The cards of so many bytes fill a cache line. Cards are small because young objects are made
+/// between old ones, and a store to one has its neighbours traced again.
+const STRETCH_BYTES: usize = 64 * CARD_BYTES;
 
 pub struct Cards {
     table: Mapping,
-    dirty: Vec<DirtyBlock>,
+    dirty: Vec<Stretch>,
 }
 
-struct DirtyBlock {
+struct Stretch {
     start: usize,
     head: Block,
     /// One bit for each card.
@@ -42,33 +45,36 @@ impl Cards {
         let table = self.address();
         let line = |start: usize| (table + ((start >> CARD_SHIFT) & CARD_MASK)) as *mut [u64; 8];
         self.dirty.clear();
-        space.for_each_block(|start, head| {
-            // SAFETY: a block's 64 cards are aligned within the table, and the world is stopped.
+        let mut note = |start, head| {
+            // SAFETY: a stretch's 64 cards are aligned within the table, and the world is stopped.
             let words = unsafe { line(start).read() };
             if words.iter().fold(0, |any, word| any | word) != 0 {
                 // Each byte is 0 or 1; the product gathers the eight of them in its top byte.
                 let gather = |word: u64| (word.wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
                 let cards = u64::from_le_bytes(words.map(gather));
-                self.dirty.push(DirtyBlock { start, head, cards });
+                self.dirty.push(Stretch { start, head, cards });
             }
+        };
+        space.for_each_block(|start, head| {
+            (start..start + BLOCK_BYTES).step_by(STRETCH_BYTES).for_each(|start| note(start, head));
         });
-        for block in &self.dirty {
+        for stretch in &self.dirty {
             // SAFETY: as above.
-            unsafe { line(block.start).write([0; 8]) };
+            unsafe { line(stretch.start).write([0; 8]) };
         }
     }
 
     /// Traces the old objects on the cards that `clean` found dirty, and returns the bytes covered.
     pub fn trace(&self, tracer: &mut Tracer) -> usize {
         let mut bytes = 0;
-        for block in self.dirty.iter().filter(|block| block.head.info().survivors.get() > 0) {
-            let mut cards = block.cards;
+        for stretch in self.dirty.iter().filter(|it| it.head.info().survivors.get() > 0) {
+            let mut cards = stretch.cards;
             while cards != 0 {
                 let first = cards.trailing_zeros() as usize;
                 let count = (cards >> first).trailing_ones() as usize;
                 cards &= !(u64::MAX >> (64 - count) << first);
-                let start = block.start + first * CARD_BYTES;
-                trace_marked(block.head, start..start + count * CARD_BYTES, tracer);
+                let start = stretch.start + first * CARD_BYTES;
+                trace_marked(stretch.head, start..start + count * CARD_BYTES, tracer);
                 bytes += count * CARD_BYTES;
             }
         }

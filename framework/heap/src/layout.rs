@@ -18,7 +18,7 @@ use crate::block::BLOCK_BYTES;
 
 pub const HEADER_BYTES: usize = 8;
 
-pub const CARD_SHIFT: usize = 9;
+pub const CARD_SHIFT: usize = 7;
 /// Only addresses a multiple of 4 GB apart share a card.
 pub const CARD_MASK: usize = u32::MAX as usize >> CARD_SHIFT;
 

@@ -35,6 +35,8 @@ pub struct Mutator {
     pub(crate) poll_word: AtomicUsize,
     cards: *const AtomicU8,
     pub(crate) bumps: [Bump; CLASS_COUNT],
+    /// Scanned like the stack.
+    pub spare_words: Cell<[u64; 2]>,
     pub(crate) runs: [Run; CLASS_COUNT],
     pub(crate) pending: Pending,
     pub(crate) heap: Arc<Heap>,
@@ -102,6 +104,7 @@ impl Mutator {
         Mutator {
             poll_word: AtomicUsize::new(0),
             cards,
+            spare_words: Cell::default(),
             bumps: std::array::from_fn(|_| Bump::default()),
             runs: std::array::from_fn(|_| Run::default()),
             pending: Pending::default(),

@@ -5,7 +5,9 @@ use crate::platform::available_memory;
 
 /// The nursery starts here, within the processor's caches, and returns while little survives.
 const MIN_NURSERY: usize = 1 << 20;
-const MAX_NURSERY: usize = 32 << 20;
+/// Past this size it grows only to a few times the old objects, and to a part of the limit.
+const LARGE_NURSERY: usize = 32 << 20;
+const MAX_NURSERY: usize = 256 << 20;
 /// What may be allocated between collections at the limit, so that a handler can make progress.
 const NURSERY_AT_LIMIT: usize = 256 << 10;
 /// The old objects may grow by this much before a full collection, however few they are.
@@ -112,7 +114,7 @@ impl Policy {
             self.allocated_since_full = self.allocated_since_full.saturating_add(self.young_bytes);
             self.resize_nursery(survived + root_bytes / 4);
         }
-        // Every minor collection reads all stacks, and a card for every 512 bytes of the heap.
+        // Every minor collection reads all stacks, and a card for every 128 bytes of the heap.
         self.nursery = self.nursery.max(root_bytes).max(old_bytes / 16);
         (self.old_bytes, self.young_bytes) = (old_bytes, 0);
         if let Some(stress) = &mut self.stress {
@@ -126,7 +128,8 @@ impl Policy {
         } else if traced_bytes < self.nursery / 256 {
             self.nursery -= self.nursery / 8;
         }
-        self.nursery = self.nursery.clamp(MIN_NURSERY, MAX_NURSERY);
+        let most = (4 * self.old_bytes).min(self.limit / 8).clamp(LARGE_NURSERY, MAX_NURSERY);
+        self.nursery = self.nursery.clamp(MIN_NURSERY, most);
     }
 }
 

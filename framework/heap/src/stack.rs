@@ -100,6 +100,7 @@ impl Mutator {
     }
 
     pub(crate) fn trace_stack(&self, tracer: &mut Tracer) {
+        self.spare_words.get().into_iter().for_each(|word| tracer.maybe(word as usize));
         for segment in self.segments.borrow().iter() {
             // SAFETY: a segment in use is mapped.
             unsafe { tracer.scan(segment.live()) };

@@ -16,6 +16,8 @@ use crate::platform::{prefetch, read_any_word};
 use crate::registry::Associations;
 use crate::space::Space;
 
+const FETCHED_AHEAD: usize = 8;
+
 /// Receives the references of an object from its [`Kind`](crate::Kind)'s `trace`.
 pub struct Tracer<'heap> {
     pass: Pass,
@@ -225,8 +227,16 @@ impl<'heap> Tracer<'heap> {
 
     /// Marks all that is reachable from the marked objects, through ephemerons too.
     pub(crate) fn mark_reachable(&mut self) {
-        while let Some(object) = self.grey.pop() {
-            self.trace(object, WHOLE);
+        // Each object waits its turn in this ring while it is fetched from memory.
+        let (mut fetching, mut turn, mut count) = ([None; FETCHED_AHEAD], 0, 0);
+        while count > 0 || !self.grey.is_empty() {
+            let next = self.grey.pop().inspect(|object| prefetch(object.cell()));
+            count += usize::from(next.is_some());
+            turn = (turn + 1) % FETCHED_AHEAD;
+            if let Some(object) = mem::replace(&mut fetching[turn], next) {
+                count -= 1;
+                self.trace(object, WHOLE);
+            }
         }
         // Indexing the waiting values by key keeps a chain of ephemerons linear.
         let mut waiting: FxHashMap<Ref, Vec<Ref>> = FxHashMap::default();
@@ -264,7 +274,6 @@ impl<'heap> Tracer<'heap> {
     #[inline(always)]
     fn mark(&mut self, object: Ref) {
         if mark(object.cell()) {
-            prefetch(object.cell());
             self.grey.push(object);
         }
     }

@@ -114,6 +114,8 @@ pub enum Word {
     Result(u32),
 }
 
+pub type Points = smallvec::SmallVec<u32, 16>;
+
 /// One compiled graph in executable memory, which dropping it frees.
 pub trait MachineCode: Send + Sync {
     /// The code's addresses; its entry is the first.
@@ -124,6 +126,9 @@ pub trait MachineCode: Send + Sync {
     /// The state that a frame leaves with, given the frame's words at and below its pointer.
     /// After a call the snapshot still says [`Word::Result`], and the results come beside it.
     fn leave(&self, exit: u32, frame: &dyn Fn(isize) -> u64) -> (Exit, Snapshot, Vec<u64>);
+
+    /// The points of the parts that [`MachineCode::inspect`] would give, which are quick to find.
+    fn points(&self, return_address: usize) -> Option<Points>;
 
     /// The state of a frame that is in a call, if that call has one.
     fn inspect(&self, return_address: usize, frame: &dyn Fn(isize) -> u64) -> Option<Snapshot>;

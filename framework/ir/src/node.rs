@@ -247,6 +247,10 @@ impl Node {
             || matches!(self, Unary(..) | Binary(..) | Select { .. })
     }
 
+    pub fn is_call(&self) -> bool {
+        matches!(self, Node::CallNative { .. } | Node::CallGuest { .. })
+    }
+
     /// Whether it gives an object that nothing else refers to yet.
     pub fn is_fresh(&self) -> bool {
         matches!(self, Node::Allocate(object) if object.table.is_none())

@@ -4,11 +4,14 @@
 //! `Result<Value, Thrown>` still returns in registers.
 
 use std::any::TypeId;
+use std::mem::offset_of;
 
-use lagotto_macros::{Stage, boundary};
+use lagotto_macros::{Stage, staged};
+use lagotto_stage::intrinsics::with_probability;
 
 use crate::function::Target;
-use crate::thread::Thread;
+use crate::raw;
+use crate::thread::{Thread, thread_address};
 use crate::{GuestValue, Rooted, Span};
 
 pub(crate) type Translator = fn(Error) -> Thrown;
@@ -46,6 +49,7 @@ pub enum Error {
 impl Thrown {
     #[cold]
     pub fn new(error: impl Into<Error>) -> Thrown {
+        Thread::current().take_thrown_value.set(None);
         Thread::current().thrown.set(Some(error.into()));
         Thrown(())
     }
@@ -57,18 +61,64 @@ impl Thrown {
 
     /// Takes the error, which is then no longer on its way.
     pub fn catch(self) -> Error {
-        Thread::current().thrown.take().expect("an error is caught once")
+        let thread = Thread::current();
+        let (value, other) = (thread.take_thrown_value.take(), thread.thrown.take());
+        value.map(|take| take(thread)).or(other).expect("an error is caught once")
     }
 }
 
-#[boundary(leaf)]
+const VALUE: usize = offset_of!(Thread, mutator.spare_words);
+const TAKER: usize = offset_of!(Thread, take_thrown_value);
+
+/// The alias class of those.
+const IN_FLIGHT: u32 = u16::MAX as u32;
+
+fn take_value<V: GuestValue>(thread: &Thread) -> Error {
+    // SAFETY: this function is named only while the words hold a `V`.
+    let value = unsafe { thread.mutator.spare_words.as_ptr().cast::<V>().replace(V::MISSING) };
+    Error::Value(Rooted::erased(value))
+}
+
+/// It also tells values of different types apart.
+#[staged]
+#[intrinsic(Evaluate)]
+#[inline(always)]
+fn taker<V: GuestValue>() -> usize {
+    take_value::<V> as fn(&Thread) -> Error as usize
+}
+
+/// These are plain loads and stores, so a throw that is caught in the same compilation is a jump.
+#[staged]
 impl Thrown {
+    #[inline(always)]
     pub fn value<V: GuestValue>(value: V) -> Thrown {
-        Thrown::new(Error::Value(Rooted::erased(value)))
+        // SAFETY: the thread has room for a value, and for a function that takes it.
+        unsafe {
+            raw::store((thread_address() + VALUE) as *mut V, value, IN_FLIGHT);
+            raw::store((thread_address() + TAKER) as *mut usize, taker::<V>(), IN_FLIGHT);
+        }
+        Thrown(())
     }
 
     /// Takes the value that [`Thrown::value`] threw; any other error stays on its way.
+    #[inline(always)]
     pub fn catch_value<V: GuestValue>(self) -> Result<V, Thrown> {
+        let (value, set) =
+            ((thread_address() + VALUE) as *mut V, (thread_address() + TAKER) as *mut usize);
+        // SAFETY: as in `value`, and the function says what type the value has.
+        unsafe {
+            if with_probability(raw::load(set, IN_FLIGHT) != taker::<V>(), 0.0) {
+                return self.catch_rooted_value();
+            }
+            let caught = raw::load(value, IN_FLIGHT);
+            raw::store(value, V::MISSING, IN_FLIGHT);
+            raw::store(set, 0, IN_FLIGHT);
+            Ok(caught)
+        }
+    }
+
+    #[boundary(leaf)]
+    fn catch_rooted_value<V: GuestValue>(self) -> Result<V, Thrown> {
         match self.catch() {
             Error::Value(value) if let Some(value) = value.downcast() => Ok(value),
             other => Err(Thrown::new(other)),

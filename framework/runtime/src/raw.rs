@@ -18,7 +18,7 @@ pub use crate::memory::{
     allocate, load_final, load_stable, load_volatile, note_store_anywhere, store_volatile,
 };
 pub use crate::stack::ThreadStack;
-use crate::thread::Thread;
+use crate::thread::{Thread, thread_address};
 use crate::{Error, Thrown};
 
 /// The alias class of an access that may touch any memory. The others lie below 65,536.
@@ -87,6 +87,8 @@ pub unsafe fn compare_exchange<T: Copy>(address: *mut T, expected: T, new: T) ->
 }
 
 /// The half of an object's header that belongs to the guest, for a lock or a hash. It starts as 0.
+///
+/// An exchange to 0 there counts as letting go of a lock, and is dropped with one that undoes it.
 #[staged]
 #[inline(always)]
 pub fn header_bits(object: usize) -> *mut u32 {
@@ -158,13 +160,6 @@ pub fn thread_word(index: usize) -> u64 {
 }
 
 const GUEST_WORDS: usize = std::mem::offset_of!(Thread, guest_words);
-
-#[staged]
-#[intrinsic(Thread)]
-#[inline(always)]
-fn thread_address() -> usize {
-    std::ptr::from_ref(Thread::current()) as usize
-}
 
 /// Compiled code that is running on this thread may go on seeing the old words.
 pub fn set_thread_words(words: [u64; 2]) {

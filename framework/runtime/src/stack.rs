@@ -116,6 +116,12 @@ impl StackFrame<'_> {
         unsafe {
             match self.storage {
                 Storage::Interpreted(words) => V::read(words.add(offset)),
+                Storage::Compiled(frame, index)
+                    if V::WORDS == 1
+                        && let Some(word) = frame.constant(index, offset) =>
+                {
+                    V::read(&word)
+                }
                 Storage::Compiled(frame, index) => {
                     V::read(frame.read(index, offset..offset + V::WORDS).as_ptr())
                 }

@@ -44,6 +44,8 @@ pub struct Thread {
     pub top: Cell<*const Record>,
     pub runtime: Arc<Runtime>,
     pub thrown: Cell<Option<Error>>,
+    /// Set while the error on its way is a value in the mutator's spare words, which it takes out.
+    pub take_thrown_value: Cell<Option<fn(&Thread) -> Error>>,
     /// Compiled frames whose variables have been taken over by [`crate::walk_stack`].
     pub held: RefCell<Vec<Held>>,
     pub compiled_entries: Cell<u64>,
@@ -140,6 +142,7 @@ impl Thread {
             guest_words: Default::default(),
             top: Cell::new(ptr::null()),
             thrown: Cell::new(None),
+            take_thrown_value: Cell::new(None),
             held: RefCell::default(),
             compiled_entries: Cell::new(0),
             coroutine: Cell::new(None),
@@ -268,6 +271,13 @@ impl Thread {
     pub fn restart_stress_countdown(&self) {
         self.stress_countdown.set(self.random.borrow_mut().u32(1..2 * STRESS_PERIOD));
     }
+}
+
+#[staged]
+#[intrinsic(Thread)]
+#[inline(always)]
+pub fn thread_address() -> usize {
+    ptr::from_ref(Thread::current()) as usize
 }
 
 /// Runs `wait`, which must not touch the heap, while other threads may collect.

@@ -8,13 +8,13 @@ use std::mem::offset_of;
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
-use cranelift_codegen::ir::{self, InstBuilder, SourceLoc};
+use cranelift_codegen::ir::{self, InstBuilder, SourceLoc, ValueDef};
 use cranelift_codegen::isa::CallConv;
 use lagotto_heap::layout;
 use lagotto_ir::machine::Link;
 use lagotto_ir::{Native, Node, Signature, State, Value};
 
-use super::{Lowering, Site};
+use super::Lowering;
 use crate::emit::{TRUSTED, guest_signature, word_signature};
 use crate::{Error, bridge, peephole, x64};
 
@@ -147,7 +147,7 @@ impl Lowering<'_> {
     fn after_call(&mut self, call: Value, inst: ir::Inst, state: State) {
         let (number, exit) = self.call_exit(state, call);
         self.at.func.set_srcloc(inst, SourceLoc::new(number));
-        self.last_call = Some(Site { point: self.here, inst });
+        self.add_gap(ValueDef::Result(inst, 0));
         let leave = self.load_leave();
         self.branch_off(leave, exit);
     }

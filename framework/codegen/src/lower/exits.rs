@@ -30,6 +30,7 @@ struct Pending {
     kind: Exit,
     state: State,
     point: Point,
+    last_gap: Option<usize>,
     block: ir::Block,
     origin: Origin,
 }
@@ -45,13 +46,16 @@ enum Origin {
 #[derive(Default)]
 struct Lists {
     entries: Vec<ListEntry>,
-    numbers: FxHashMap<(Option<u32>, Value), u32>,
+    /// The version of each entry's value.
+    words: Vec<ir::Value>,
+    numbers: FxHashMap<(Option<u32>, Value, ir::Value), u32>,
 }
 
 impl Lists {
-    fn intern(&mut self, values: &[Value]) -> Option<u32> {
-        (FIRST_EXIT_WORD..).zip(values).fold(None, |before, (word, &value)| {
-            Some(*self.numbers.entry((before, value)).or_insert_with(|| {
+    fn intern(&mut self, values: &[(Value, ir::Value)]) -> Option<u32> {
+        (FIRST_EXIT_WORD..).zip(values).fold(None, |before, (word, &(value, version))| {
+            Some(*self.numbers.entry((before, value, version)).or_insert_with(|| {
+                self.words.push(version);
                 self.entries.push(ListEntry { before, value, word });
                 self.entries.len() as u32 - 1
             }))
@@ -89,7 +93,14 @@ impl Lowering<'_> {
 
     fn add_exit(&mut self, kind: Exit, state: State, origin: Origin) -> (u32, ir::Block) {
         let block = self.new_block(true);
-        self.exits.0.push(Pending { kind, state, point: self.here, block, origin });
+        self.exits.0.push(Pending {
+            kind,
+            state,
+            point: self.here,
+            last_gap: self.last_gap,
+            block,
+            origin,
+        });
         (self.exits.0.len() as u32 - 1, block)
     }
 
@@ -110,7 +121,9 @@ impl Lowering<'_> {
         let (mut exits, mut lists) = (Vec::with_capacity(pending.len()), Lists::default());
         let mut starts = FxHashMap::default();
         let (mut last_state, mut words) = (None, Vec::new());
-        for (number, Pending { kind, state, point, block, origin }) in (0..).zip(pending) {
+        for (number, Pending { kind, state, point, last_gap, block, origin }) in (0..).zip(pending)
+        {
+            (self.here, self.last_gap) = (point, last_gap);
             self.at.insert_block(block);
             let number = self.constant(number);
             self.store_scratch(0, number);
@@ -129,7 +142,13 @@ impl Lowering<'_> {
                 unsaved.retain(|&value| !self.saves.claim(value, point, point, self.cfg));
                 if let Origin::Poll(call) = origin {
                     self.at.goto_inst(call);
-                    (FIRST_EXIT_WORD..).zip(&unsaved).for_each(|(at, &v)| self.store_word(at, v));
+                }
+                let unsaved: Vec<_> =
+                    unsaved.into_iter().map(|it| (it, self.at_hand(it))).collect();
+                if let Origin::Poll(_) = origin {
+                    (FIRST_EXIT_WORD..)
+                        .zip(&unsaved)
+                        .for_each(|(at, it)| self.store_word(at, it.1));
                     self.at.goto_bottom(block);
                 }
                 Scratch::Values(lists.intern(&unsaved))
@@ -143,14 +162,15 @@ impl Lowering<'_> {
             exits.push(ExitData { kind, state, scratch });
         }
         if !exits.is_empty() {
-            self.emit_lists(&lists.entries, starts);
+            self.emit_lists(&lists, starts);
         }
         Ok((exits, lists.entries))
     }
 
     /// Fills the block of each list in `starts`. A list that no exit starts at, and that only one
     /// longer list runs into, needs no block of its own.
-    fn emit_lists(&mut self, entries: &[ListEntry], mut starts: FxHashMap<Option<u32>, ir::Block>) {
+    fn emit_lists(&mut self, lists: &Lists, mut starts: FxHashMap<Option<u32>, ir::Block>) {
+        let entries = &lists.entries;
         let mut is_reached = vec![false; entries.len()];
         for (index, entry) in entries.iter().enumerate().rev() {
             if is_reached[index] || starts.contains_key(&Some(index as u32)) {
@@ -163,12 +183,13 @@ impl Lowering<'_> {
         for first in (0..entries.len() as u32).rev() {
             let Some(&block) = starts.get(&Some(first)) else { continue };
             self.at.insert_block(block);
-            let mut entry = &entries[first as usize];
+            let mut index = first as usize;
             let next = loop {
-                self.store_word(entry.word, entry.value);
+                let entry = &entries[index];
+                self.store_word(entry.word, lists.words[index]);
                 match starts.get(&entry.before) {
                     Some(&next) => break next,
-                    None => entry = &entries[entry.before.expect("the root has a block") as usize],
+                    None => index = entry.before.expect("the root has a block") as usize,
                 }
             };
             self.at.ins().jump(next, &[]);
@@ -177,8 +198,8 @@ impl Lowering<'_> {
         self.return_from_interpreter();
     }
 
-    fn store_word(&mut self, index: u32, value: Value) {
-        let word = self.storable_original(value);
+    fn store_word(&mut self, index: u32, word: ir::Value) {
+        let word = self.whole(word);
         self.store_scratch(index, word);
     }
 

@@ -8,7 +8,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, I8, I32, I64, I64X2};
 use cranelift_codegen::ir::{self, AtomicRmwOp, InstBuilder};
 use lagotto_heap::layout::{self, HEADER_BYTES};
-use lagotto_ir::{Alias, Object, Place, Table, Value, Width};
+use lagotto_ir::{Alias, BinaryOp, Node, Object, Place, Table, Value, Width};
 
 use super::Lowering;
 use super::arithmetic::integer_type;
@@ -19,6 +19,9 @@ use crate::emit::TRUSTED;
 /// An object with more words that no field touches is cleared by a loop.
 const MAX_UNROLLED_ZEROS: usize = 32;
 
+/// Enough for a base, an index, its scale and an offset.
+const ADDRESS_DEPTH: u32 = 3;
+
 /// A size class, and the size of its cells.
 #[derive(Clone, Copy)]
 enum Size {
@@ -27,9 +30,34 @@ enum Size {
 }
 
 impl Lowering<'_> {
+    /// Cranelift takes a sum with a scaled index apart anyway. Built afresh, it has its operands in
+    /// the versions that are at hand here.
+    fn address(&mut self, value: Value, depth: u32) -> ir::Value {
+        let is_scaled =
+            |it| matches!(self.graph.as_binary_constant(BinaryOp::Shl, it), Some((_, ..=3)));
+        let has_index = |it| is_scaled(self.graph.as_sum(it).0);
+        let is_hoisted = self
+            .schedule
+            .block_of(value)
+            .is_some_and(|it| self.cfg.loop_of(it) != self.cfg.loop_of(self.here.block));
+        match self.graph[value] {
+            Node::Binary(op, left, right)
+                if depth > 0
+                    && !is_hoisted
+                    && (is_scaled(value)
+                        || op == BinaryOp::Add && (has_index(left) || has_index(right))) =>
+            {
+                let depth = if op == BinaryOp::Add { depth - 1 } else { 0 };
+                let (x, y) = (self.address(left, depth), self.address(right, depth));
+                self.operation(op, x, y)
+            }
+            _ => self.integer(value),
+        }
+    }
+
     pub(super) fn load(&mut self, place: Place, class: Class) -> ir::Value {
         let Place { base, offset, width, alias } = place;
-        let base = self.integer(base);
+        let base = self.address(base, ADDRESS_DEPTH);
         if alias == Alias::Volatile {
             let address = self.at.ins().iadd_imm_s(base, i64::from(offset));
             let low = self.at.ins().atomic_load(integer_type(width), TRUSTED, address);
@@ -50,7 +78,7 @@ impl Lowering<'_> {
 
     pub(super) fn store(&mut self, place: Place, value: Value, barrier: bool) {
         let Place { base, offset, width, alias } = place;
-        let base = self.integer(base);
+        let base = self.address(base, ADDRESS_DEPTH);
         let address =
             if offset == 0 { base } else { self.at.ins().iadd_imm_s(base, i64::from(offset)) };
         if alias == Alias::Volatile {

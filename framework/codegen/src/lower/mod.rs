@@ -11,6 +11,7 @@ mod exits;
 mod heap;
 mod operands;
 mod vector;
+mod versions;
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::types::I64;
@@ -20,6 +21,7 @@ use lagotto_ir::{BinaryOp, Block, Cfg, Frequencies, Graph, Node, Schedule, Termi
 use rustc_hash::FxHashMap;
 
 use self::exits::Exits;
+use self::versions::Versions;
 use crate::classes::{Class, Classes};
 use crate::code::Layout;
 use crate::emit::{guest_signature, new_function};
@@ -46,6 +48,7 @@ pub fn lower(graph: &Graph, request: Request, stubs: &Stubs) -> Result<Lowered, 
     let [save_area, scratch_area] =
         [area.clone(), area].map(|a| function.create_sized_stack_slot(a));
 
+    let mut states = States::new(graph, &cfg, &schedule);
     let mut lowering = Lowering {
         graph,
         cfg: &cfg,
@@ -58,7 +61,9 @@ pub fn lower(graph: &Graph, request: Request, stubs: &Stubs) -> Result<Lowered, 
         own_stubs: stubs.for_signature(graph.signature())?,
         at: FuncCursor::new(&mut function),
         here: Point { block: Graph::ENTRY, position: 0 },
-        last_call: None,
+        last_gap: None,
+        versions: Versions::new(graph, &cfg, &schedule, &mut states),
+        positions: vec![0; graph.value_count()],
         blocks: vec![None; graph.block_count()],
         ends: vec![None; graph.block_count()],
         words: vec![None; graph.value_count()],
@@ -66,7 +71,7 @@ pub fn lower(graph: &Graph, request: Request, stubs: &Stubs) -> Result<Lowered, 
         copies: FxHashMap::default(),
         checked: FxHashMap::default(),
         signatures: FxHashMap::default(),
-        states: States::new(graph, &cfg, &schedule),
+        states,
         saves: Saves::default(),
         slot_addresses: Vec::new(),
         exits: Exits::default(),
@@ -93,8 +98,11 @@ struct Lowering<'a> {
 
     at: FuncCursor<'a>,
     here: Point,
-    /// The nearest call with a state that dominates `here`.
-    last_call: Option<Site>,
+    /// The nearest gap that dominates `here`.
+    last_gap: Option<usize>,
+    versions: Versions,
+    /// Where each value was defined.
+    positions: Vec<u32>,
     /// Where each block begins; guards and slow paths split it further.
     blocks: Vec<Option<ir::Block>>,
     ends: Vec<Option<End>>,
@@ -102,8 +110,8 @@ struct Lowering<'a> {
     /// Each value as it was first computed.
     words: Vec<Option<ir::Value>>,
     results: FxHashMap<Value, Vec<ir::Value>>,
-    /// Values converted once after their definition, or reloaded once after the given call.
-    copies: FxHashMap<(Value, Class, Option<ir::Inst>), ir::Value>,
+    /// Values converted once after their definition, or reloaded once after the gap at this position.
+    copies: FxHashMap<(Value, Class, Option<u32>), ir::Value>,
     /// The operations that were computed together with their overflow flag.
     checked: FxHashMap<(BinaryOp, Value, Value), Checked>,
     signatures: FxHashMap<ir::Signature, ir::SigRef>,
@@ -129,7 +137,7 @@ struct Site {
 struct End {
     first_position: u32,
     terminator: Site,
-    last_call: Option<Site>,
+    last_gap: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -153,20 +161,27 @@ impl Lowering<'_> {
     }
 
     fn block(&mut self, block: Block) -> Result<(), Error> {
+        let first_position = self.here.position + 1;
+        self.here = Point { block, position: first_position };
         if let Some(dominator) = self.cfg.dominator(block) {
             let start = self.start_of(block);
             self.at.insert_block(start);
-            self.last_call = self.end_of(dominator).last_call;
+            self.last_gap = self.end_of(dominator).last_gap;
+            self.note_merge(block, start);
         }
-        let first_position = self.here.position + 1;
-        self.here = Point { block, position: first_position };
+        self.graph[block]
+            .parameters
+            .iter()
+            .for_each(|it| self.positions[it.index()] = first_position);
+        self.here.position += 1;
         for &value in self.schedule.nodes(block) {
+            self.positions[value.index()] = self.here.position;
             self.node(value)?;
             self.here.position += 1;
         }
         let terminator = Site { inst: self.terminator(block), point: self.here };
-        let last_call = self.last_call;
-        self.ends[block.index()] = Some(End { first_position, terminator, last_call });
+        let last_gap = self.last_gap;
+        self.ends[block.index()] = Some(End { first_position, terminator, last_gap });
         Ok(())
     }
 
@@ -221,9 +236,11 @@ impl Lowering<'_> {
         match graph[block].end {
             Terminator::Unreachable => self.at.ins().trap(UNREACHABLE),
             Terminator::Jump(target, ref arguments) => {
-                let arguments: Vec<BlockArg> = (arguments.iter().zip(&graph[target].parameters))
-                    .map(|(&from, &to)| self.operand(from, self.classes.of(to)).into())
-                    .collect();
+                let mut arguments: Vec<BlockArg> =
+                    (arguments.iter().zip(&graph[target].parameters))
+                        .map(|(&from, &to)| self.operand(from, self.classes.of(to)).into())
+                        .collect();
+                arguments.extend(self.added_arguments(target).into_iter().map(BlockArg::from));
                 let target = self.start_of(target);
                 self.at.ins().jump(target, &arguments)
             }

@@ -1,9 +1,7 @@
 //! Supplies a value in the class of register that a use needs, and keeps values in save slots.
 //!
-//! Constants and the thread are made afresh at each use, so they hold no register. A value that a
-//! call has saved is read back from its slot after the call; it then need not survive the call in
-//! a register too, which spares a second spill or a callee-saved register. A conversion or reload
-//! that would run more often than its source is made once, beside the source.
+//! Constants and the thread are made afresh at each use, so they hold no register. A conversion or
+//! a reload that would run more often than its source is made once, beside the source.
 
 use cranelift_codegen::cursor::{Cursor, CursorPosition};
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
@@ -11,7 +9,8 @@ use cranelift_codegen::ir::types::{F32, F64, I32, I64};
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, ValueDef};
 use lagotto_ir::{Block, Graph, Node, Value};
 
-use super::{Lowering, Site};
+use super::Lowering;
+use super::versions::{Gap, Version};
 use crate::classes::Class;
 use crate::emit::TRUSTED;
 
@@ -31,11 +30,10 @@ impl Lowering<'_> {
                 Class::Double => self.at.ins().f64const(Ieee64::with_bits(word)),
             };
         }
-        if let Some(call) = self.last_call
-            && !matches!(self.graph[value], Node::Thread)
-            && self.saves.claim(value, call.point, self.here, self.cfg)
-        {
-            return self.reload(value, class, call);
+        match self.version(value) {
+            Version::Saved(gap) => return self.reload(value, class, gap),
+            Version::Parameter(word) => return self.convert(word, class),
+            Version::Original => {}
         }
         let word = self.original(value);
         let is_converted = self.at.func.dfg.value_type(word) != class.machine_type();
@@ -58,14 +56,35 @@ impl Lowering<'_> {
         self.words[value.index()].is_some_and(|word| self.at.func.dfg.value_type(word) == wanted)
     }
 
-    /// All 64 bits of the value, in a form that is defined wherever the value is.
-    pub(super) fn storable_original(&mut self, value: Value) -> ir::Value {
-        // Hot code holds this copy, and may have no other use for the integer.
-        if let Some(&copy) = self.copies.get(&(value, Class::Double, None)) {
-            return copy;
-        }
+    pub(super) fn class_of_original(&mut self, value: Value) -> Class {
         let word = self.original(value);
-        if self.has_type(value, F32) { self.convert(word, Class::Integer) } else { word }
+        match self.at.func.dfg.value_type(word) {
+            F64 => Class::Double,
+            F32 => Class::Single,
+            _ => Class::Integer,
+        }
+    }
+
+    /// The value in a form that is at hand, and needs no conversion that might be shared.
+    pub(super) fn at_hand(&mut self, value: Value) -> ir::Value {
+        match self.version(value) {
+            Version::Saved(gap) => self.reload(value, Class::Integer, gap),
+            Version::Parameter(word) => word,
+            // Hot code holds such a copy, and may have no other use for the integer.
+            Version::Original => match self.copies.get(&(value, Class::Double, None)) {
+                Some(&copy) => copy,
+                None => self.original(value),
+            },
+        }
+    }
+
+    /// In a form of which a store writes all 64 bits.
+    pub(super) fn whole(&mut self, word: ir::Value) -> ir::Value {
+        if self.at.func.dfg.value_type(word) == F32 {
+            self.convert(word, Class::Integer)
+        } else {
+            word
+        }
     }
 
     pub(super) fn constant(&mut self, word: u64) -> ir::Value {
@@ -95,31 +114,38 @@ impl Lowering<'_> {
 
     /// Makes sure that the value's save slot holds it here.
     pub(super) fn save(&mut self, value: Value) {
-        if self.saves.claim(value, self.here, self.here, self.cfg) {
-            return;
+        if let Some(header) = self.outermost_loop_without(value) {
+            self.save_before(header, value);
         }
-        let (resume, outside) = (self.at.position(), self.outside_loops(value));
-        if let Some(site) = outside {
-            self.at.goto_inst(site.inst);
-        }
-        let (word, address) = (self.storable_original(value), self.slot_address(value));
-        self.at.ins().store(TRUSTED, word, address, 0);
-        self.at.set_position(resume);
-        self.saves.record_store(value, outside.map_or(self.here, |site| site.point));
-        self.saves.claim(value, self.here, self.here, self.cfg);
+        self.save_here(value);
     }
 
-    /// The end of the block before the outermost loop that is around this point but not around
-    /// the value's definition. The definition dominates the loop's header, and so that block.
-    fn outside_loops(&self, value: Value) -> Option<Site> {
+    fn save_here(&mut self, value: Value) {
+        if !self.saves.claim(value, self.here, self.here, self.cfg) {
+            let word = self.at_hand(value);
+            let (word, address) = (self.whole(word), self.slot_address(value));
+            self.at.ins().store(TRUSTED, word, address, 0);
+            self.saves.record_store(value, self.here);
+            self.saves.claim(value, self.here, self.here, self.cfg);
+        }
+    }
+
+    /// The value's definition must dominate the loop's header, and so the block before that.
+    pub(super) fn save_before(&mut self, header: Block, value: Value) {
+        let before = self.cfg.dominator(header).expect("the entry is no loop's header");
+        self.at_end_of(before, |this| this.save_here(value));
+    }
+
+    /// The header of the outermost loop around this point but not around the value's definition,
+    /// if the loop is entered less often than this point is passed.
+    fn outermost_loop_without(&self, value: Value) -> Option<Block> {
         let (cfg, home) = (self.cfg, self.schedule.block_of(value).unwrap_or(Graph::ENTRY));
         let around =
             std::iter::successors(cfg.loop_of(self.here.block), |&l| cfg.loops()[l].parent);
         let outermost = around.take_while(|&index| !cfg.loop_contains(index, home)).last()?;
         let header = cfg.loops()[outermost].header;
-        let before = cfg.dominator(header)?;
-        let is_cheaper = self.frequencies.of(before) <= self.frequencies.of(header);
-        is_cheaper.then(|| self.end_of(before).terminator)
+        (self.frequencies.of(cfg.dominator(header)?) <= self.frequencies.of(self.here.block))
+            .then_some(header)
     }
 
     fn slot_address(&mut self, value: Value) -> ir::Value {
@@ -128,13 +154,13 @@ impl Lowering<'_> {
         address
     }
 
-    fn reload(&mut self, value: Value, class: Class, call: Site) -> ir::Value {
+    fn reload(&mut self, value: Value, class: Class, gap: Gap) -> ir::Value {
         let load = |this: &mut Self| {
             let address = this.slot_address(value);
             this.at.ins().load(class.machine_type(), TRUSTED, address, 0)
         };
-        if self.is_hotter_than(call.point.block) {
-            self.copy((value, class, Some(call.inst)), ValueDef::Result(call.inst, 0), load)
+        if self.is_hotter_than(gap.point.block) {
+            self.copy((value, class, Some(gap.point.position)), gap.source, load)
         } else {
             load(self)
         }
@@ -143,7 +169,7 @@ impl Lowering<'_> {
     /// Runs `make` just after `source`, once for each key.
     fn copy(
         &mut self,
-        key: (Value, Class, Option<ir::Inst>),
+        key: (Value, Class, Option<u32>),
         source: ValueDef,
         make: impl FnOnce(&mut Self) -> ir::Value,
     ) -> ir::Value {

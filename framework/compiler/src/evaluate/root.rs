@@ -102,7 +102,10 @@ impl<'e> Evaluator<'e> {
             key: root_key(function),
             depth: 0,
         };
-        let path = Path { block: Graph::ENTRY, registers: Vec::new(), frame, checkpoint: None };
+        // Fragments hang from the entry, so what is learnt here must not hold there.
+        let block = self.block(Graph::ENTRY, 1.0);
+        self.output.graph[Graph::ENTRY].end = Terminator::Jump(block, Vec::new());
+        let path = Path { block, registers: Vec::new(), frame, checkpoint: None };
         let is_whole = self.task.part.is_none();
         self.loops = if is_whole { Lessons::of(function, false) } else { Lessons::default() };
         let returned = self.invoke(context, &arguments, path)?;

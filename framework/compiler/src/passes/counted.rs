@@ -29,6 +29,29 @@ pub struct Counted<'a> {
     pub limit: Value,
     /// Whether the body still runs when the counter is at the limit.
     pub is_inclusive: bool,
+    pub followers: Vec<Follower>,
+}
+
+/// Another parameter of the header that steps by a constant.
+#[derive(Clone, Copy)]
+pub struct Follower {
+    pub value: Value,
+    pub position: usize,
+    first: Value,
+    /// How much it grows when the counter grows by one.
+    stride: i64,
+    /// Whether it is cut to 32 bits when it steps.
+    pub wraps: bool,
+}
+
+/// By how much a parameter steps, and whether it is then cut to 32 bits.
+fn stepping(graph: &Graph, cfg: &Cfg, header: Block, position: usize) -> Option<(i64, bool)> {
+    let mut passed = latches(cfg, header).map(|it| graph[it].end.inputs()[position]);
+    let next = passed.next().filter(|&first| passed.all(|other| other == first))?;
+    let sum = without_extension(graph, next);
+    let (base, step) = graph.as_sum(sum);
+    let is_small = (1..=MOST_STRIDE as u64).contains(&(step as i64).unsigned_abs());
+    (base == graph[header].parameters[position] && is_small).then_some((step as i64, sum != next))
 }
 
 impl<'a> Counted<'a> {
@@ -47,12 +70,24 @@ impl<'a> Counted<'a> {
         let preheader = preheader(cfg, header)?;
         [(low, high, 1), (high, low, -1)].into_iter().find_map(|(counter, limit, direction)| {
             let position = graph[header].parameters.iter().position(|&it| it == counter)?;
-            let mut passed = latches(cfg, header).map(|it| graph[it].end.inputs()[position]);
-            let next = passed.next().filter(|&first| passed.all(|other| other == first))?;
-            let sum = without_extension(graph, next);
-            let (base, step) = graph.as_sum(sum);
-            let (step, first) = (step as i64, graph[preheader].end.inputs()[position]);
-            let wraps = sum != next;
+            let (step, wraps) =
+                stepping(graph, cfg, header, position).filter(|it| it.0.signum() == direction)?;
+            let entering = graph[preheader].end.inputs();
+            let follower = |(position, &value): (usize, &Value)| {
+                let (own, wraps) = stepping(graph, cfg, header, position)
+                    .filter(|it| value != counter && it.0 % step == 0)?;
+                Some(Follower {
+                    value,
+                    position,
+                    first: entering[position],
+                    stride: own / step,
+                    wraps,
+                })
+            };
+            let (first, followers) = (
+                entering[position],
+                graph[header].parameters.iter().enumerate().filter_map(follower).collect(),
+            );
             let counted = Counted {
                 cfg,
                 anchors,
@@ -67,15 +102,24 @@ impl<'a> Counted<'a> {
                 wraps,
                 limit,
                 is_inclusive,
+                followers,
             };
-            let goes_to_limit = (1..=MOST_STRIDE).contains(&step.wrapping_mul(direction));
-            (base == counter && goes_to_limit && counted.is_invariant(limit)).then_some(counted)
+            counted.is_invariant(limit).then_some(counted)
         })
     }
 
     /// `value` must be as old as the anchors.
     pub fn is_invariant(&self, value: Value) -> bool {
         self.anchors.of(value).is_some_and(|it| !self.cfg.loop_contains(self.index, it.block))
+    }
+
+    fn follower(&self, value: Value) -> Option<Follower> {
+        self.followers.iter().copied().find(|it| it.value == value)
+    }
+
+    /// Whether the value is the low 32 bits of what [`Counted::at`] gives.
+    pub fn is_narrow(&self, graph: &Graph, value: Value) -> bool {
+        without_extension(graph, value) != value || self.follower(value).is_some_and(|it| it.wraps)
     }
 
     /// Whether the body runs at all.
@@ -107,6 +151,9 @@ impl<'a> Counted<'a> {
         let constant = |operand| graph.constant_of(operand).map(|word| word as i64);
         let stride = match graph[value] {
             _ if value == self.counter => 1,
+            _ if let Some(follower) = self.follower(value) => {
+                (is_narrow || !follower.wraps).then_some(follower.stride)?
+            }
             _ if self.is_invariant(value) => 0,
             Node::Unary(UnaryOp::Extend(Width::I32), operand) if is_narrow => of(operand)?,
             Node::Binary(BinaryOp::Add, a, b) => of(a)? + of(b)?,
@@ -124,6 +171,12 @@ impl<'a> Counted<'a> {
     pub fn at(&self, graph: &mut Graph, value: Value, count: Value) -> Value {
         match graph[value] {
             _ if value == self.counter => count,
+            _ if let Some(Follower { first, stride, .. }) = self.follower(value) => {
+                let [start, now] = [self.first, count]
+                    .map(|it| graph.binary_constant(BinaryOp::Mul, it, stride as u64));
+                let lead = graph.binary(BinaryOp::Sub, first, start);
+                graph.binary(BinaryOp::Add, now, lead)
+            }
             _ if self.is_invariant(value) => value,
             Node::Binary(op, a, b) => {
                 let [a, b] = [a, b].map(|it| self.at(graph, it, count));

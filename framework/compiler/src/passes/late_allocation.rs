@@ -20,7 +20,8 @@ pub fn late_allocation(graph: &Graph, block: Block, index: usize) -> Option<Valu
 /// Whether one of the blocks needs `object` to be real.
 pub fn is_consumed(graph: &Graph, mut blocks: impl Iterator<Item = Block>, object: Value) -> bool {
     let consumes = |&value: &Value| match graph[value] {
-        Node::Load(_) => false,
+        // What it is put into may well be virtual too.
+        Node::Load(_) | Node::Allocate(_) => false,
         Node::Store { value, .. } => value == object,
         ref node => {
             let mut any = false;

@@ -1,11 +1,11 @@
-//! Drops a pair of exchanges of which the second undoes the first, as when a lock is let go of and
-//! taken again at once.
+//! Keeps a lock that is let go of and taken again with only loads between.
 //!
-//! No thread can count on running between the two, so it is enough to see that the first would have
-//! succeeded. Its guard becomes a branch, since the guard's state is now right only on failure.
+//! A lock is the guest's half of a header, and is free while that is zero. No thread can count on
+//! running between the two exchanges, so it is enough to see that the first would have succeeded.
+//! Its guard becomes a branch, since the guard's state is now right only on failure.
 //! It costs one sweep, and a copy if it finds anything.
 
-use lagotto_ir::{BinaryOp, Block, Cfg, Graph, Node, Terminator, Value};
+use lagotto_ir::{BinaryOp, Block, Cfg, Graph, Node, Object, Terminator, Value};
 
 use super::pipeline::{Context, Pass};
 use super::rewrite::{Substitutes, tidy};
@@ -33,18 +33,20 @@ fn fuse(graph: &mut Graph, block: Block, at: usize, substitutes: &mut Substitute
     let Node::Guard { condition, expected: true, state, reason } = graph[guard] else {
         return None;
     };
+    let releases =
+        place.offset == Object::FIRST_OFFSET && graph[new] == Node::Const(0) && new != expected;
     let is_read = |&it: &Value| matches!(graph[it], Node::Load(_)) && !graph[it].has_effect();
     let second = *rest.iter().find(|it| !is_read(it))?;
     let undoes =
         graph[second] == Node::Exchange { place, expected: new, new: expected, barrier: false };
-    (undoes && condition == graph.binary(BinaryOp::Eq, first, expected)).then_some(())?;
+    (releases && undoes && condition == graph.binary(BinaryOp::Eq, first, expected))
+        .then_some(())?;
 
     let [then, otherwise] = [(); 2].map(|()| graph.add_block());
     graph[then].body = graph[block].body.drain(at..).skip(2).filter(|&it| it != second).collect();
     let branch = Terminator::Branch { condition, then, otherwise, then_probability: 1.0 };
     graph[then].end = std::mem::replace(&mut graph[block].end, branch);
     graph[otherwise].end = Terminator::Deoptimize { state, reason };
-    let found = graph.unary(lagotto_ir::UnaryOp::Extend(place.width), new);
-    substitutes.extend([(first, graph.append(block, Node::Load(place))), (second, found)]);
+    substitutes.extend([(first, graph.append(block, Node::Load(place))), (second, new)]);
     Some(())
 }

@@ -1,7 +1,7 @@
 //! Keeps paths apart beyond a merge, where joining them would throw away something valuable.
 //!
 //! An object that has escaped on one edge must be allocated on all the others too, however rarely
-//! that edge is taken. So such edges get their own copy of the code for as long as the object
+//! that edge is taken, and so must objects of different kinds. So such edges get their own copy of the code for as long as the object
 //! lives. And where a value has been compared with constants on the way to a merge and is again
 //! after it, as in a run of polymorphic accesses, each edge gets its own copy up to the last such
 //! test. Later passes collect the gains.
@@ -38,41 +38,61 @@ fn run(graph: &mut Graph, context: &mut Context) -> bool {
     }
     let mut search = Search::new(graph, &cfg);
     let mut unfolding = Unfolding::new(graph, &cfg);
-    // Copies of overlapping regions would multiply.
-    let mut taken = FxHashSet::default();
-    for merge in merges {
-        if taken.contains(&merge) || !search.is_used(merge) {
+    let (mut chosen, mut owners) = (Vec::<Split>::new(), FxHashMap::<Block, usize>::default());
+    let mut spent = 0;
+    for merge in merges.into_iter().filter(|&it| search.is_used(it)).collect::<Vec<_>>() {
+        let is_free = !owners.contains_key(&merge);
+        let repeated = |search: &Search| is_free.then(|| search.repeated_test(merge)).flatten();
+        let Some(mut split) = search.escape(merge).or_else(|| repeated(&search)) else { continue };
+        // Copies of overlapping regions would multiply, but rare paths can share one.
+        let overlapped: FxHashSet<usize> =
+            split.region.iter().filter_map(|it| owners.get(it)).copied().collect();
+        let (index, growth) = (overlapped.iter().next().copied(), |it: &Split| {
+            unfolding.size(&it.region) * it.groups.len()
+        });
+        if let Some(earlier) = index.map(|it| &chosen[it]) {
+            if overlapped.len() > 1 || !split.is_for_escape || !earlier.is_for_escape {
+                continue;
+            }
+            split.region =
+                search.in_order(split.region.iter().chain(&earlier.region).copied().collect());
+            split.groups[0].extend(&earlier.groups[0]);
+        }
+        let added = growth(&split) - index.map_or(0, |it| growth(&chosen[it]));
+        if growth(&split) > split.worth.min(MOST_NODES) || !unfolding.can_afford(spent + added) {
             continue;
         }
-        let Some(split) = search.escape(merge).or_else(|| search.repeated_test(merge)) else {
-            continue;
+        spent += added;
+        let index = index.unwrap_or(chosen.len());
+        owners.extend(split.region.iter().chain(cfg.predecessors(merge)).map(|&it| (it, index)));
+        if index == chosen.len() { chosen.push(split) } else { chosen[index] = split }
+    }
+    for Split { region, groups, is_for_escape, .. } in chosen {
+        let why = if is_for_escape {
+            "an object that escapes on some paths"
+        } else {
+            "a test that is repeated"
         };
-        let growth = unfolding.size(&split.region) * split.groups.len();
-        if growth > split.worth.min(MOST_NODES)
-            || !unfolding.can_afford(growth)
-            || split.region.iter().any(|block| taken.contains(block))
-        {
-            continue;
+        let growth = unfolding.size(&region) * groups.len();
+        (context.note)(PASS.name, format_args!("copied {growth} nodes for {why}"));
+        for group in groups {
+            let copies = unfolding.copy(&region);
+            for from in group {
+                unfolding.redirect(from, copies[&graph[from].end.successors()[0]]);
+            }
         }
-        (context.note)(PASS.name, format_args!("copied {growth} nodes for {}", split.why));
-        for group in split.groups {
-            let copies = unfolding.copy(&split.region);
-            group.into_iter().for_each(|from| unfolding.redirect(from, copies[&merge]));
-        }
-        taken.extend(split.region);
-        taken.extend(cfg.predecessors(merge));
     }
     unfolding.apply(graph)
 }
 
 struct Split {
-    /// The merge and the blocks after it.
+    /// The merges and the blocks after them.
     region: Vec<Block>,
     /// The predecessors that share each copy. The others keep the original.
     groups: Vec<Vec<Block>>,
     /// How many added nodes the gain would justify.
     worth: usize,
-    why: &'static str,
+    is_for_escape: bool,
 }
 
 struct Search<'a> {
@@ -121,10 +141,20 @@ impl<'a> Search<'a> {
             passed.any(|(at, &it)| it == object && late_allocation(graph, hottest, at).is_none())
         };
         let lost = parameters.iter().enumerate().filter_map(|(index, &parameter)| {
+            let kind = |object| match &graph[object] {
+                Node::Allocate(it) => Some((
+                    it.header,
+                    it.bytes,
+                    it.field(0).filter(|&it| graph.constant_of(it).is_some()),
+                )),
+                _ => None,
+            };
+            let usual = late_allocation(graph, hottest, index).map(kind);
             let (saved, escaped): (Vec<Block>, Vec<Block>) =
                 predecessors.iter().partition(|&&from| {
-                    late_allocation(graph, from, index)
-                        .is_some_and(|object| !outlives(from, object))
+                    late_allocation(graph, from, index).is_some_and(|object| {
+                        !outlives(from, object) && usual.is_none_or(|it| it == kind(object))
+                    })
                 });
             (!escaped.is_empty() && self.runs(&saved) >= often).then_some(())?;
             let region =
@@ -135,12 +165,11 @@ impl<'a> Search<'a> {
         let (regions, escaped): (Vec<_>, Vec<_>) = lost.unzip();
         let [region, escaped] =
             [regions, escaped].map(|all| self.in_order(all.into_iter().flatten().collect()));
-        let why = "an object that escapes on some paths";
         (!region.is_empty()).then(|| Split {
             region,
             groups: vec![escaped],
             worth: MOST_NODES,
-            why,
+            is_for_escape: true,
         })
     }
 
@@ -199,7 +228,7 @@ impl<'a> Search<'a> {
             (region.len() <= worth.min(MOST_NODES)).then_some(())?;
         }
         let groups = cfg.predecessors(merge)[1..].iter().map(|&from| vec![from]).collect();
-        Some(Split { region: self.in_order(region), groups, worth, why: "a test that is repeated" })
+        Some(Split { region: self.in_order(region), groups, worth, is_for_escape: false })
     }
 
     fn in_order(&self, blocks: FxHashSet<Block>) -> Vec<Block> {

@@ -12,7 +12,7 @@
 use lagotto_ir::BinaryOp::{self, *};
 use lagotto_ir::{Anchors, Block, Cause, Cfg, Frequencies, Graph, Node, Reason, Terminator, Value};
 
-use super::counted::{Counted, without_extension};
+use super::counted::Counted;
 use super::loops::{is_innermost, latches, state_with, trips};
 use super::pipeline::{Context, Pass};
 use super::rewrite::{Substitutes, tidy};
@@ -97,7 +97,7 @@ impl<'a> Plan<'a> {
                 return None;
             };
             let Node::Binary(LtUnsigned, index, length) = graph[condition] else { return None };
-            let is_narrow = without_extension(graph, index) != index;
+            let is_narrow = counted.is_narrow(graph, index);
             counted.stride(graph, index, is_narrow).filter(|&stride| stride != 0)?;
             let reason = Reason { cause: Cause::Speculation, ..reason };
             (counted.is_invariant(length) && !has_failed(reason)).then_some(Check {

@@ -16,7 +16,7 @@ use lagotto_ir::{
 };
 use rustc_hash::FxHashMap;
 
-use super::counted::{Counted, without_extension};
+use super::counted::{Counted, Follower, without_extension};
 use super::loops::trips;
 use super::memory::classes_meet;
 use super::pipeline::{Context, Pass};
@@ -72,7 +72,9 @@ impl<'a> Plan<'a> {
             && (1..=MOST_ACCESSES).contains(&body.body.len());
         is_plain.then_some(())?;
         let mut updates: Vec<_> = body.end.inputs().iter().copied().enumerate().collect();
-        updates.remove(counted.position);
+        updates.retain(|it| {
+            it.0 != counted.position && counted.followers.iter().all(|other| other.position != it.0)
+        });
         let lane = body.body.iter().find_map(|&it| match graph[it] {
             Node::Store { place, .. } => Some(place.width),
             _ => None,
@@ -227,6 +229,16 @@ impl<'a> Plan<'a> {
         let node = graph.append(counted.preheader, Node::Vector(kernel.into()));
         entering[counted.position] = graph.binary(Add, counted.first, count);
         let has_run = graph.binary(Ne, count, zero);
+        for &Follower { value, position, wraps, .. } in &counted.followers {
+            let exact = counted.at(graph, value, entering[counted.position]);
+            let then =
+                graph.unary(UnaryOp::Extend(if wraps { Width::I32 } else { Width::Word }), exact);
+            entering[position] = graph.simplified(Node::Select {
+                condition: has_run,
+                then,
+                otherwise: entering[position],
+            });
+        }
         for (index, (op, &(position, _))) in (0..).zip(reductions) {
             let (old, result) = (entering[position], graph.intern(Node::Result(node, index)));
             let result = graph.unary(UnaryOp::Extend(lane), result);

@@ -4,14 +4,16 @@
 //! on the native stack. The template interpreter then finishes each staged function that was under
 //! way, innermost first. The state is exact, so no effect is lost or repeated.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use lagotto_heap::Roots;
 use lagotto_ir::Cause;
-use lagotto_ir::machine::{Exit, Link, ObjectSnapshot, Snapshot, Status, Word};
+use lagotto_ir::machine::{
+    Exit, Link, MachineFrame, ObjectSnapshot, Points, Snapshot, Status, Word,
+};
 use lagotto_stage::{Memory, Register, Shape, Stage, Template, Tracer};
 use smallvec::SmallVec;
 
@@ -378,8 +380,10 @@ fn record(thread: &Thread, code: &Code, exit: Exit) {
 pub struct CompiledFrame {
     code: Arc<Code>,
     frame_pointer: usize,
+    return_address: usize,
     entered_at: *const Link,
-    snapshot: Snapshot,
+    points: Points,
+    snapshot: OnceCell<Snapshot>,
 }
 
 impl Jit {
@@ -394,13 +398,17 @@ impl Jit {
     ) -> impl Iterator<Item = CompiledFrame> {
         // SAFETY: the caller's promise.
         unsafe { self.compiler().frames(link) }.filter_map(move |frame| {
-            let (code, frame_pointer) = (self.code_at(frame.return_address)?, frame.frame_pointer);
-            let snapshot = code
-                .installed()
-                .compiled
-                .machine
-                .inspect(frame.return_address, &read_slot(frame_pointer))?;
-            Some(CompiledFrame { code, frame_pointer, entered_at, snapshot })
+            let MachineFrame { frame_pointer, return_address } = frame;
+            let code = self.code_at(return_address)?;
+            let points = code.installed().compiled.machine.points(return_address)?;
+            Some(CompiledFrame {
+                code,
+                frame_pointer,
+                return_address,
+                entered_at,
+                points,
+                snapshot: OnceCell::new(),
+            })
         })
     }
 }
@@ -413,10 +421,31 @@ impl CompiledFrame {
     /// Innermost first.
     pub fn functions(&self) -> impl Iterator<Item = &Target> {
         let points = &self.code.installed().compiled.points;
-        self.snapshot.parts.iter().filter_map(|&(point, _)| match points[point as usize] {
+        self.points.iter().filter_map(|&point| match points[point as usize] {
             Point::Frame { function, .. } => Some(target(function)),
             Point::Activation { .. } => None,
         })
+    }
+
+    fn snapshot(&self) -> &Snapshot {
+        self.snapshot.get_or_init(|| {
+            let (machine, frame) =
+                (&self.code.installed().compiled.machine, read_slot(self.frame_pointer));
+            machine.inspect(self.return_address, &frame).expect("the call has a state")
+        })
+    }
+
+    /// A word that is the same whenever the frame is in this call, as a position mostly is.
+    pub fn constant(&self, index: usize, offset: usize) -> Option<u64> {
+        let points = &self.code.installed().compiled.points;
+        let mut frames = self.points.iter().filter_map(|&point| match &points[point as usize] {
+            Point::Frame { words, .. } => Some(words),
+            Point::Activation { .. } => None,
+        });
+        let &(_, Known::Word(word)) = frames.nth(index)?.iter().find(|it| it.0 == offset)? else {
+            return None;
+        };
+        self.held_state().is_none().then_some(word)
     }
 
     pub fn read(&self, index: usize, range: Range<usize>) -> Vec<u64> {
@@ -434,7 +463,7 @@ impl CompiledFrame {
     /// `None` if a word refers to an object that has not been allocated.
     fn read_snapshot(&self, index: usize, range: Range<usize>) -> Option<Vec<u64>> {
         let points = &self.code.installed().compiled.points;
-        let mut frames = self.snapshot.parts.iter().filter_map(|(point, values)| {
+        let mut frames = self.snapshot().parts.iter().filter_map(|(point, values)| {
             let Point::Frame { words, is_at_home, .. } = &points[*point as usize] else {
                 return None;
             };
@@ -479,7 +508,7 @@ impl CompiledFrame {
             let (thread, &CompiledFrame { frame_pointer, entered_at, .. }) =
                 (Thread::current(), self);
             let (code, state) =
-                (self.code.clone(), Rebuilt::new(thread, &self.code, &self.snapshot));
+                (self.code.clone(), Rebuilt::new(thread, &self.code, self.snapshot()));
             let mut held = Held { frame_pointer, entered_at, code, state, roots: None };
             held.activate(thread);
             thread.held.borrow_mut().push(held);

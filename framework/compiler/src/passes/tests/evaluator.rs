@@ -36,6 +36,7 @@ pub struct Run {
 
 struct Cell {
     header: u64,
+    guest_bits: [u8; 4],
     bytes: Vec<u8>,
     /// How many safepoints had passed when it was made.
     epoch: usize,
@@ -57,7 +58,12 @@ pub fn evaluate(graph: &Graph, arguments: &[u64]) -> Run {
         graph,
         words: vec![0; graph.value_count()],
         computed: FxHashMap::default(),
-        heap: vec![Cell { header: 0, bytes: vec![0; OBJECT_BYTES as usize], epoch: 0 }],
+        heap: vec![Cell {
+            header: 0,
+            guest_bits: [0; 4],
+            bytes: vec![0; OBJECT_BYTES as usize],
+            epoch: 0,
+        }],
         escaped: vec![GLOBAL],
         epoch: 1,
         run: Run::default(),
@@ -239,6 +245,7 @@ impl Evaluator<'_> {
                 words[next] = GLOBAL + name * OBJECT_SPACING + offset as u64;
                 if name == fresh {
                     words.push(self.heap[index].header);
+                    words.push(u32::from_le_bytes(self.heap[index].guest_bits).into());
                     let (contents, _) = self.heap[index].bytes.as_chunks();
                     words.extend(contents.iter().map(|&bytes| u64::from_le_bytes(bytes)));
                 }
@@ -250,14 +257,19 @@ impl Evaluator<'_> {
 
     fn allocate(&mut self, object: &Object) -> u64 {
         let bytes = vec![0; object.bytes as usize];
-        self.heap.push(Cell { header: object.header, bytes, epoch: self.epoch });
+        self.heap.push(Cell {
+            header: object.header,
+            guest_bits: [0; 4],
+            bytes,
+            epoch: self.epoch,
+        });
         GLOBAL + (self.heap.len() as u64 - 1) * OBJECT_SPACING
     }
 
     fn fill(&mut self, address: u64, object: &Object, virtuals: &FxHashMap<u32, u64>) {
         for &(offset, width, value) in &object.fields {
             let word = self.held(value, virtuals);
-            self.store(address + offset as u64, width, word);
+            self.store(address.wrapping_add_signed(offset.into()), width, word);
         }
     }
 
@@ -272,6 +284,9 @@ impl Evaluator<'_> {
     }
 
     fn bytes(&mut self, address: u64, width: Width) -> &mut [u8] {
+        if let Some((index, 0)) = self.locate(address + 4) {
+            return &mut self.heap[index].guest_bits;
+        }
         let (index, offset) = self.locate(address).expect("the address is in the heap");
         self.heap[index].bytes.get_mut(offset..offset + width.bytes()).expect("and in its object")
     }

@@ -226,7 +226,11 @@ impl Builder {
 
     /// Changes a field and changes it back, as letting go of a lock and taking it again does.
     fn exchanges(&mut self) {
-        let place = Place { alias: Alias::Volatile, ..self.number_place() };
+        let mut place = Place { alias: Alias::Volatile, ..self.number_place() };
+        if self.random.bool() {
+            let base = self.reference();
+            place = Place { base, offset: Object::FIRST_OFFSET, width: Width::U32, ..place };
+        }
         let mut words = [self.graph.constant(0), self.operand()];
         for _ in 0..self.random.u32(1..4) {
             let [expected, new] = words;
