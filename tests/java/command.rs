@@ -83,6 +83,34 @@ fn hotspots_flags_set_the_engines() {
 }
 
 #[test]
+fn a_fork_runs_on_lagotto_and_reads_its_compiler_commands() {
+    let program = r#"
+    public class Fork {
+        static int kept(int x) { return x + 1; }
+        static int inlined(int x) { return x + 2; }
+        static int both(int x) { return kept(x) + inlined(x); }
+        public static void main(String[] arguments) throws Exception {
+            if (arguments.length == 0) {
+                new ProcessBuilder(System.getProperty("java.home") + "/bin/java", "-Xbatch",
+                    "-XX:+PrintInlining", "-XX:CompileCommandFile=commands", "Fork", "child")
+                    .inheritIO().start().waitFor();
+                return;
+            }
+            for (int i = 0; i < 20000; i++) both(i);
+            System.out.print(System.getProperty("java.vm.name"));
+        }
+    }"#;
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("Fork.java"), program).unwrap();
+    std::fs::write(folder.path().join("commands"), "quiet\ndontinline,Fork.kept\n").unwrap();
+    succeed(tool("javac").arg("Fork.java").current_dir(&folder));
+    let ended = run(lagotto().args(["java", "Fork"]).env_remove("CLASSPATH").current_dir(&folder));
+    assert!(ended.output.starts_with("Lagotto"), "{ended:?}");
+    let is_inlined = |name| ended.errors.contains(&format!("] Fork.{name} into"));
+    assert!(is_inlined("inlined") && !is_inlined("kept"), "{}", ended.errors);
+}
+
+#[test]
 fn mistakes_are_explained() {
     for (words, message) in [
         ("java", "Usage: lagotto java"),

@@ -32,6 +32,8 @@ thread_local! {
     static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
 }
 
+type TakeError = fn(&Thread) -> Error;
+
 /// Generated code holds its address, and expects the mutator first.
 #[repr(C)]
 pub struct Thread {
@@ -45,7 +47,7 @@ pub struct Thread {
     pub runtime: Arc<Runtime>,
     pub thrown: Cell<Option<Error>>,
     /// Set while the error on its way is a value in the mutator's spare words, which it takes out.
-    pub take_thrown_value: Cell<Option<fn(&Thread) -> Error>>,
+    pub take_thrown_value: Cell<Option<TakeError>>,
     /// Compiled frames whose variables have been taken over by [`crate::walk_stack`].
     pub held: RefCell<Vec<Held>>,
     pub compiled_entries: Cell<u64>,

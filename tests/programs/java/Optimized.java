@@ -46,7 +46,10 @@ public class Optimized {
                 new Thread(hash).start();
                 return hash.get() == hashed.hashCode() && Thread.holdsLock(hashed) && isBlocked(hashed) ? 0 : -1000;
             });
-            System.out.println(total + " " + Thread.holdsLock(waited) + " " + Thread.holdsLock(hashed) + " " + isBlocked(hashed));
+            Thread next = new Thread(() -> { synchronized (hashed) { escaped = hashed; } });
+            next.start();
+            next.join();
+            System.out.println(total + " " + Thread.holdsLock(waited) + " " + Thread.holdsLock(hashed) + " " + (escaped == hashed));
         }
 
         Account shared = new Account();
@@ -117,6 +120,40 @@ public class Optimized {
         System.out.println(digest);
     }
 
+    static int ragged(int[] a, int[] b, int first, int last, int shift) {
+        int sum = 0;
+        try {
+            for (int i = first; i <= last; i++) if (a[i] % 3 != 0) sum = sum * 3 + b[i + shift];
+        } catch (ArrayIndexOutOfBoundsException e) {
+            sum += e.getMessage().hashCode();
+        }
+        return sum;
+    }
+
+    static int mirrored(int[] a, int[] b, int shift) {
+        int sum = 0;
+        for (int i = a.length - 1; i >= 0; i--) {
+            if (a[i] % 4 != 0) sum = sum * 3 + b[shift - i];
+            if (sum % 200 == 7) break;
+        }
+        return sum;
+    }
+
+    static void ranges() {
+        long digest = 0;
+        int[] a = new Random(1).ints(100).toArray(), b = new Random(2).ints(110).toArray();
+        for (int i = 0; i < 400; i++) digest = digest * 31 + ragged(a, b, i % 3, 99 - i % 5, i % 9) + mirrored(a, b, 100 + i % 9);
+        for (int shift : new int[] {-2, -1, 10, 11, 12, 98, 110, Integer.MIN_VALUE, Integer.MAX_VALUE}) {
+            digest = digest * 31 + ragged(a, b, 0, 99, shift) + ragged(a, b, 0, Integer.MAX_VALUE, shift);
+            try {
+                digest += mirrored(a, b, shift);
+            } catch (ArrayIndexOutOfBoundsException e) {
+                digest += e.getMessage().hashCode();
+            }
+        }
+        System.out.println(digest);
+    }
+
     private static int secret(int x) { return x + 1; }
 
     static void reflection() throws Exception {
@@ -139,6 +176,7 @@ public class Optimized {
         boxes();
         records();
         loops();
+        ranges();
         reflection();
     }
 }

@@ -57,6 +57,7 @@ fn a_snapshot_has_parts_in_preorder_and_objects_by_index() {
         let root = vec![inside, Word::Known(5), thread, Word::Known(33)];
         let parts = vec![(1, root), (2, vec![]), (3, vec![x]), (4, vec![]), (3, vec![x])];
         let object = |header, word| ObjectSnapshot {
+            table: None,
             header,
             bytes: 16,
             fields: vec![(8, Width::Word, word)],

@@ -1,6 +1,8 @@
 //! Recognizes loops that step a counter towards a limit, and what varies with that counter.
 
-use lagotto_ir::{Anchors, BinaryOp, Block, Cfg, Graph, Node, Terminator, UnaryOp, Value, Width};
+use lagotto_ir::{
+    Anchors, BinaryOp, Block, Cfg, Graph, Node, Reason, Terminator, UnaryOp, Value, Width,
+};
 
 use super::loops::{latches, preheader};
 
@@ -42,6 +44,15 @@ pub struct Follower {
     stride: i64,
     /// Whether it is cut to 32 bits when it steps.
     pub wraps: bool,
+}
+
+/// A guard that an index which follows the counter is below an invariant length, unsigned.
+pub struct Check {
+    pub guard: Value,
+    pub index: Value,
+    pub stride: i64,
+    pub length: Value,
+    pub reason: Reason,
 }
 
 /// By how much a parameter steps, and whether it is then cut to 32 bits.
@@ -111,6 +122,23 @@ impl<'a> Counted<'a> {
     /// `value` must be as old as the anchors.
     pub fn is_invariant(&self, value: Value) -> bool {
         self.anchors.of(value).is_some_and(|it| !self.cfg.loop_contains(self.index, it.block))
+    }
+
+    pub fn check(&self, graph: &Graph, guard: Value) -> Option<Check> {
+        let Node::Guard { condition, expected: true, reason, .. } = graph[guard] else {
+            return None;
+        };
+        let Node::Binary(BinaryOp::LtUnsigned, index, length) = graph[condition] else {
+            return None;
+        };
+        let stride = self.stride(graph, index, self.is_narrow(graph, index))?;
+        (stride != 0 && self.is_invariant(length)).then_some(Check {
+            guard,
+            index,
+            stride,
+            length,
+            reason,
+        })
     }
 
     fn follower(&self, value: Value) -> Option<Follower> {

@@ -33,8 +33,10 @@ fn fuse(graph: &mut Graph, block: Block, at: usize, substitutes: &mut Substitute
     let Node::Guard { condition, expected: true, state, reason } = graph[guard] else {
         return None;
     };
-    let releases =
-        place.offset == Object::FIRST_OFFSET && graph[new] == Node::Const(0) && new != expected;
+    let releases = place.offset == Object::FIRST_OFFSET
+        && graph[new] == Node::Const(0)
+        && new != expected
+        && graph.fits(expected, place.width);
     let is_read = |&it: &Value| matches!(graph[it], Node::Load(_)) && !graph[it].has_effect();
     let second = *rest.iter().find(|it| !is_read(it))?;
     let undoes =

@@ -1,6 +1,6 @@
 //! What the loop passes ask of a loop.
 
-use lagotto_ir::{Block, Cfg, Frequencies, Graph, State, Value};
+use lagotto_ir::{Block, Cfg, Frequencies, Graph, Node, State, Value};
 use rustc_hash::FxHashMap;
 
 use super::rewrite::{Substitutes, bottom_up};
@@ -18,6 +18,11 @@ pub fn preheader(cfg: &Cfg, header: Block) -> Option<Block> {
 
 pub fn is_innermost(cfg: &Cfg, index: usize) -> bool {
     cfg.loops()[index].blocks.iter().all(|&block| cfg.loop_of(block) == Some(index))
+}
+
+pub fn calls(graph: &Graph, blocks: &[Block]) -> bool {
+    let mut nodes = blocks.iter().flat_map(|&block| &graph[block].body);
+    nodes.any(|&it| matches!(graph[it], Node::CallNative { .. } | Node::CallGuest { .. }))
 }
 
 /// How often the header is expected to run each time the loop is entered; 0 for a cold loop.

@@ -19,6 +19,7 @@ mod narrowing;
 mod path_splitting;
 mod peeling;
 mod predication;
+mod range_splitting;
 mod ranges;
 mod reassociation;
 mod rotation;
@@ -64,6 +65,7 @@ pub const NAMES: &[&str] = &[
     peeling::PASS.name,
     ranges::PASS.name,
     predication::PASS.name,
+    range_splitting::PASS.name,
     lock_coarsening::PASS.name,
     strength_reduction::PASS.name,
     reassociation::PASS.name,
@@ -111,7 +113,7 @@ pub fn optimize(graph: Graph, context: &mut Context) -> Graph {
     if pipeline.run(ranges::PASS) {
         pipeline.run_all(&[canonicalize::PASS, dead_code::PASS]);
     }
-    pipeline.run_all(&[predication::PASS, lock_coarsening::PASS]);
+    pipeline.run_all(&[predication::PASS, range_splitting::PASS, lock_coarsening::PASS]);
     if pipeline.run(strength_reduction::PASS) {
         pipeline.run(dead_code::PASS);
     }

@@ -12,8 +12,8 @@
 use lagotto_ir::BinaryOp::{self, *};
 use lagotto_ir::{Anchors, Block, Cause, Cfg, Frequencies, Graph, Node, Reason, Terminator, Value};
 
-use super::counted::Counted;
-use super::loops::{is_innermost, latches, state_with, trips};
+use super::counted::{Check, Counted};
+use super::loops::{calls, is_innermost, latches, state_with, trips};
 use super::pipeline::{Context, Pass};
 use super::rewrite::{Substitutes, tidy};
 
@@ -69,14 +69,6 @@ struct Plan<'a> {
     checks: Vec<Check>,
 }
 
-/// A guard that `index` is below `length`, unsigned.
-struct Check {
-    guard: Value,
-    index: Value,
-    length: Value,
-    reason: Reason,
-}
-
 impl<'a> Plan<'a> {
     fn new(
         graph: &Graph,
@@ -93,19 +85,9 @@ impl<'a> Plan<'a> {
         blocks.retain(|&block| cfg.loop_of(block) == Some(index));
 
         let check = |&guard: &Value| {
-            let Node::Guard { condition, expected: true, reason, .. } = graph[guard] else {
-                return None;
-            };
-            let Node::Binary(LtUnsigned, index, length) = graph[condition] else { return None };
-            let is_narrow = counted.is_narrow(graph, index);
-            counted.stride(graph, index, is_narrow).filter(|&stride| stride != 0)?;
-            let reason = Reason { cause: Cause::Speculation, ..reason };
-            (counted.is_invariant(length) && !has_failed(reason)).then_some(Check {
-                guard,
-                index,
-                length,
-                reason,
-            })
+            let mut check = counted.check(graph, guard)?;
+            check.reason.cause = Cause::Speculation;
+            (!has_failed(check.reason)).then_some(check)
         };
         let is_usual = |&&it: &&Block| {
             cfg.dominates(counted.body, it)
@@ -118,13 +100,9 @@ impl<'a> Plan<'a> {
             .filter_map(check)
             .collect();
 
-        let is_quick = |&value: &Value| {
-            !matches!(
-                graph[value],
-                Node::Allocate(_) | Node::CallNative { .. } | Node::CallGuest { .. }
-            )
-        };
+        let is_quick = |&value: &Value| !matches!(graph[value], Node::Allocate(_));
         let drops_poll = is_innermost(cfg, index)
+            && !calls(graph, &blocks)
             && blocks.iter().all(|&it| {
                 graph[it].body.iter().all(is_quick)
                     && (it == counted.header || !cfg.is_cycle_entry(it))

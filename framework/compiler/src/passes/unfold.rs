@@ -1,8 +1,8 @@
 //! Duplicates blocks, for the passes that thread, split, peel, unroll and rotate.
 //!
 //! Such a pass only says which blocks to copy and which edges lead to the copies. An edge can be
-//! moved only to another copy of its target, so every run takes the same steps as before, whatever
-//! the pass asks for.
+//! moved only to another copy of its target, so every run takes the same steps as before, unless
+//! the pass says that a copy need not make some test.
 //!
 //! A value whose block has several copies gets a parameter where they meet: at the iterated
 //! dominance frontier of the copies, and only if something there needs it. A floating node or a
@@ -36,6 +36,7 @@ struct Planned {
     original: Block,
     successors: Blocks,
     polls: bool,
+    omitted: Vec<Value>,
 }
 
 /// The copy of each block of a region.
@@ -56,6 +57,7 @@ impl Unfolding {
             original,
             successors: graph[original].end.successors(),
             polls: true,
+            omitted: Vec::new(),
         };
         let blocks = (0..graph.block_count()).map(Block::new).map(plan).collect();
         Unfolding { anchors, sizes, growth: 0, blocks }
@@ -96,6 +98,16 @@ impl Unfolding {
         self.blocks[block.index()].polls = false;
     }
 
+    /// Leaves out a guard that cannot fail in this copy of its block.
+    pub fn omit(&mut self, block: Block, guard: Value) {
+        self.blocks[block.index()].omitted.push(guard);
+    }
+
+    /// Replaces a branch by a jump to the arm that this copy of it always takes.
+    pub fn decide(&mut self, block: Block, arm: Block) {
+        self.blocks[block.index()].successors = Blocks::from([arm]);
+    }
+
     /// Rebuilds the graph as planned, and says whether anything was copied.
     pub fn apply(self, graph: &mut Graph) -> bool {
         if self.growth == 0 {
@@ -116,6 +128,9 @@ impl Unfolding {
             let mut end = old[planned.original].end.clone();
             match &mut end {
                 Terminator::Jump(target, _) => *target = planned.successors[0],
+                Terminator::Branch { .. } if let [arm] = planned.successors[..] => {
+                    end = Terminator::Jump(arm, Vec::new());
+                }
                 // An arm may now have other predecessors, so each edge gets a block of its own.
                 end => {
                     for (arm, &target) in end.arms_mut().into_iter().zip(&planned.successors) {
@@ -190,7 +205,9 @@ impl<'a> Builder<'a> {
         }
         for &old in &data.body {
             let mut node = self.old[old].clone();
-            if matches!(node, Node::Poll { .. }) && !planned.polls {
+            if (matches!(node, Node::Poll { .. }) && !planned.polls)
+                || planned.omitted.contains(&old)
+            {
                 continue;
             }
             node.for_each_input_mut(|input| *input = self.value(*input, block));

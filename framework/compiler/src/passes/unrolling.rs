@@ -4,9 +4,9 @@
 //! [`Unfolding`] makes the copying right. A loop that calls is left alone: the call costs more
 //! than could be saved.
 
-use lagotto_ir::{Cfg, Frequencies, Graph, Node};
+use lagotto_ir::{Cfg, Frequencies, Graph};
 
-use super::loops::{is_innermost, latches, trips};
+use super::loops::{calls, is_innermost, latches, trips};
 use super::pipeline::{Context, Pass};
 use super::unfold::Unfolding;
 
@@ -28,12 +28,10 @@ fn run(graph: &mut Graph, context: &mut Context) -> bool {
         let (header, size) = (natural.header, unfolding.size(&natural.blocks));
         let expected = (trips(&cfg, &frequencies, header) / LEAST_TRIPS) as usize;
         let bodies = (MOST_NODES / size).min(MOST_BODIES).min(expected);
-        let mut nodes = natural.blocks.iter().flat_map(|&block| &graph[block].body);
         if bodies < 2
             || !is_innermost(&cfg, index)
             || !unfolding.can_afford(size * (bodies - 1))
-            || nodes
-                .any(|&it| matches!(graph[it], Node::CallNative { .. } | Node::CallGuest { .. }))
+            || calls(graph, &natural.blocks)
         {
             continue;
         }

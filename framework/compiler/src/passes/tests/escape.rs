@@ -362,7 +362,11 @@ fn a_virtual_object_is_locked_for_free_and_leaves_locked() {
           guard flag s0[object]
           held = exchange object-4 u32 volatile, 5, 0
           return free, held";
-    assert_snapshot!(after("escape-analysis", graph), @"");
+    assert_snapshot!(after("escape-analysis", graph), @"
+    b0(v0, v1):
+      guard v1 s0[#0] #0 = h0 8 {-4 u32: 5}
+      return 0, 5
+    ");
 }
 
 #[test]
@@ -374,7 +378,19 @@ fn a_shared_box_is_removed_and_compared_through_its_table() {
           is_null = eq box, 0
           is_other = eq box, other
           return content, is_null, is_other";
-    assert_snapshot!(after("escape-analysis", graph), @"");
+    assert_snapshot!(after("escape-analysis", graph), @"
+    b0(v0, v1):
+      v2 = extend_i32 v0
+      v3 = add v2, 128
+      v4 = lt_unsigned v3, 256
+      v5 = select v4, v3, 0
+      v6 = shl v5, 3
+      v7 = add v6, @0
+      v8 = load v7+0 immutable
+      v9 = eq v1, v8
+      v10 = and v4, v9
+      return v2, 0, v10
+    ");
 }
 
 #[test]

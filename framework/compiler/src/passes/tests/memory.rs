@@ -167,11 +167,20 @@ fn neighbouring_stores_of_constants_or_of_one_value_are_joined() {
           store a+16 u8 class0, x
           store a+17 u8 class0, third
           return";
-    assert_snapshot!(after("store-fusion", graph), @"");
+    assert_snapshot!(after("store-fusion", graph), @"
+    b0(v0, v1):
+      store v0+0 u32 any, v1
+      store v0+8 any, 12884901887
+      store v0+16 u8 class0, v1
+      v2 = shr_signed v1, 16
+      store v0+17 u8 class0, v2
+      return
+    ");
 }
 
 const RELOCKING: &str = "
-    start(object, own):
+    start(object, thread):
+      own = extend_u32 thread
       held = exchange object-4 u32 volatile, own, 0
       was_own = eq own, held
       guard was_own s0[held]
@@ -180,7 +189,17 @@ const RELOCKING: &str = "
 
 #[test]
 fn a_lock_that_is_taken_again_at_once_is_kept() {
-    assert_snapshot!(after("lock-coarsening", RELOCKING), @"");
+    assert_snapshot!(after("lock-coarsening", RELOCKING), @"
+    b0(v0, v1):
+      v2 = load v0-4 u32 volatile
+      v3 = extend_u32 v1
+      v4 = eq v2, v3
+      branch v4, b1 100%, b2
+    b1:
+      return 0
+    b2:
+      deoptimize s0[v2]
+    ");
     let apart = RELOCKING.replace("free =", "store object+8 class0, 1\n free =");
     assert_unchanged("lock-coarsening", &apart);
 }

@@ -231,7 +231,8 @@ impl Builder {
             let base = self.reference();
             place = Place { base, offset: Object::FIRST_OFFSET, width: Width::U32, ..place };
         }
-        let mut words = [self.graph.constant(0), self.operand()];
+        let (operand, mask) = (self.operand(), self.pick([0xffff, u64::MAX]));
+        let mut words = [self.graph.constant(0), self.with_constant(And, operand, mask)];
         for _ in 0..self.random.u32(1..4) {
             let [expected, new] = words;
             let found = self.append(Node::Exchange { place, expected, new, barrier: false });
@@ -418,6 +419,10 @@ impl Builder {
         let (bound, exit) = (self.operand(), self.merge_block());
         let bound = self.with_constant(And, bound, 7);
         let counts_down = self.random.bool();
+        let [offset, length] = [3, 31].map(|mask| {
+            let operand = self.operand();
+            self.with_constant(And, operand, mask)
+        });
         self.variables.push(if counts_down { bound } else { self.graph.constant(0) });
         let (header, counter) = (self.merge_block(), self.variables.len() - 1);
         self.jump(header);
@@ -429,7 +434,16 @@ impl Builder {
         let (count, zero) = (self.variables[counter], self.graph.constant(0));
         let (low, high) = if counts_down { (zero, count) } else { (count, bound) };
         let goes_on = self.binary(LtSigned, low, high);
-        self.leave_unless(goes_on, 0.95, exit);
+        let probability = self.pick([0.95, 0.99]);
+        self.leave_unless(goes_on, probability, exit);
+        if self.random.u32(..3) == 0 {
+            let (op, start) = self.pick([(Add, offset), (Sub, length)]);
+            let index = self.binary(op, start, count);
+            let shift = self.pick([0, 0, u64::MAX]);
+            let index = self.with_constant(Add, index, shift);
+            let is_inside = self.binary(LtUnsigned, index, length);
+            self.guard(is_inside, true);
+        }
         let one = self.graph.constant(1);
         self.variables[counter] = self.checked(if counts_down { Sub } else { Add }, count, one);
         if self.random.bool() {

@@ -430,7 +430,22 @@ fn a_long_run_of_comparisons_becomes_a_table() {
         )
     };
     let graph = format!("start(key):\n{} return 0", [1, 2, 4, 5, 7].map(case).concat());
-    assert_snapshot!(after("jump-tables", &graph), @"");
+    assert_snapshot!(after("jump-tables", &graph), @"
+    b0(v0):
+      switch v0 [b1, b6, b5, b1, b4, b3, b1, b2, b1]
+    b1:
+      return 0
+    b2:
+      return 7
+    b3:
+      return 5
+    b4:
+      return 4
+    b5:
+      return 2
+    b6:
+      return 1
+    ");
     assert_unchanged("jump-tables", &graph.replace("15%", "90%"));
     assert_unchanged("jump-tables", &graph.replace("key, 7", "key, 7000"));
 }
