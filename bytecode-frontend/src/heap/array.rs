@@ -73,28 +73,28 @@ impl Object {
     /// Its elements must fit in [`raw::MAX_TAIL`].
     #[inline(always)]
     pub fn new_short_array(class: Gc<Class>, length: i32) -> Object {
-        let (header, bytes) = Object::array_cell(class, length);
+        let (header, tail) = Object::array_cell(class, length);
         // SAFETY: the header's kind suits the class, and there is room for the elements.
-        unsafe {
-            reinterpret(raw::allocate_with_tail(header, bytes - ELEMENTS, Header { class, length }))
-        }
+        unsafe { reinterpret(raw::allocate_with_tail(header, tail, Header { class, length })) }
     }
 
+    /// The cell's header, and the whole words that the elements take.
     #[inline(always)]
     fn array_cell(class: Gc<Class>, length: i32) -> (u64, usize) {
         let header = match class.layout.has_reference_elements {
             true => raw::header::<Elements<true>>(),
             false => raw::header::<Elements<false>>(),
         };
-        (header, (ELEMENTS + length as usize * class.layout.element_size + 7) & !7)
+        (header, (length as usize * class.layout.element_size + 7) & !7)
     }
 
     /// `length` must not be negative.
     #[boundary(leaf)]
     pub fn new_array(class: Gc<Class>, length: i32) -> Fallible<Object> {
-        let (header, bytes) = Object::array_cell(class, length);
+        let (header, tail) = Object::array_cell(class, length);
         // SAFETY: as in `new_short_array`.
-        let allocate = || unsafe { raw::try_allocate(header, bytes, Header { class, length }) };
+        let allocate =
+            || unsafe { raw::try_allocate(header, ELEMENTS + tail, Header { class, length }) };
         let start = allocate().or_else(|_| references::without_soft_references(allocate))?;
         Ok(Object(start as usize))
     }
@@ -127,10 +127,11 @@ impl Object {
     /// For two byte arrays of one length.
     #[inline]
     pub fn has_same_bytes(self, other: Object) -> bool {
-        let (mut offset, end) = (ELEMENTS, ELEMENTS + self.length() as usize);
+        let (mut offset, end) = (ELEMENTS as i64, ELEMENTS as i64 + self.length() as i64);
         // SAFETY: an array is filled up to a whole word with zeros.
-        let word =
-            |array: Object, at: usize| unsafe { raw::load(array.at::<u64>(at), alias::<u8>()) };
+        let word = |array: Object, at: i64| unsafe {
+            raw::load(array.at::<u64>(at as usize), alias::<u8>())
+        };
         while offset < end {
             if word(self, offset) != word(other, offset) {
                 return false;

@@ -27,6 +27,8 @@ pub const STACK_LIMIT: usize = offset_of!(Mutator, poll_word);
 /// The stack that is left when the stack pointer reaches the limit.
 pub const STACK_MARGIN: usize = 64 << 10;
 
+/// Up to this size there is a class for each multiple of 8.
+pub const MAX_EXACT_CELL: usize = 128;
 pub const CLASS_COUNT: usize = 41;
 /// Larger payloads have no size class.
 pub const MAX_SMALL_PAYLOAD: usize = BLOCK_BYTES / 2 - HEADER_BYTES;
@@ -76,7 +78,7 @@ pub const fn cell_bytes(class: usize) -> usize {
 
 #[inline(always)]
 const fn class_of_words(words: usize) -> usize {
-    if words <= 16 {
+    if words <= MAX_EXACT_CELL / 8 {
         words.saturating_sub(2)
     } else if words <= BLOCK_BYTES / 4 / 8 {
         let step = (words - 1).ilog2() as usize - 2;

@@ -299,6 +299,12 @@ impl Graph {
             (ShrSigned | ShrUnsigned, Some(count @ 0..64), Shl, _) if count == word => {
                 self.binary_constant(And, a, u64::MAX << count)
             }
+            // Rounding up what is round already.
+            (Add, Some(first), And, _)
+                if (self.possible_bits(a, BITS_DEPTH) | word) & first == 0 =>
+            {
+                self.binary_constant(And, a, word)
+            }
             (Xor, Some(first), Eq | Ne, _) => self.binary_constant(op, a, word ^ first),
             _ => return None,
         })

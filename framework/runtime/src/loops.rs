@@ -122,6 +122,8 @@ impl Loop {
                 Step::Goto(next) => at = next,
                 Step::Done(output) => return Ok(output),
             }
+            // Only a deoptimized frame comes here, which the compiler cannot see if exits merged.
+            deoptimize();
         }
         self.interpret(blocks, frame, at)
     }

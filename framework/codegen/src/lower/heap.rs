@@ -8,7 +8,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, I8, I32, I64, I64X2};
 use cranelift_codegen::ir::{self, AtomicRmwOp, InstBuilder};
 use lagotto_heap::layout::{self, HEADER_BYTES};
-use lagotto_ir::{Alias, BinaryOp, Node, Object, Place, Table, Value, Width};
+use lagotto_ir::{Alias, BinaryOp, Node, Object, Place, Table, UnaryOp, Value, Width};
 
 use super::Lowering;
 use super::arithmetic::integer_type;
@@ -22,11 +22,19 @@ const MAX_UNROLLED_ZEROS: usize = 32;
 /// Enough for a base, an index, its scale and an offset.
 const ADDRESS_DEPTH: u32 = 3;
 
-/// A size class, and the size of its cells.
+/// How far apart the cursors of neighbouring size classes lie.
+const BUMP_SPACING: usize = layout::bump_offsets(1).0 - layout::bump_offsets(0).0;
+
 #[derive(Clone, Copy)]
 enum Size {
-    Known([u64; 2]),
-    Computed([ir::Value; 2]),
+    Known {
+        class: usize,
+    },
+    /// `distance` is that of the class's cursor from the first.
+    Computed {
+        distance: ir::Value,
+        bytes: ir::Value,
+    },
 }
 
 impl Lowering<'_> {
@@ -150,10 +158,7 @@ impl Lowering<'_> {
             .ok_or(Error::Unsupported("inline allocation of a large object"))?;
         let cell = match object.tail {
             Some(tail) => self.take_cell_with_tail(object.bytes, tail),
-            None => {
-                let class_and_bytes = [class, layout::cell_bytes(class)].map(|it| it as u64);
-                self.take_cell(Size::Known(class_and_bytes))
-            }
+            None => self.take_cell(Size::Known { class }),
         };
 
         // Each word's constant bits, and how many of its bytes other fields will overwrite.
@@ -189,13 +194,34 @@ impl Lowering<'_> {
 
     /// Clears the tail too.
     fn take_cell_with_tail(&mut self, bytes: u32, tail: Value) -> ir::Value {
-        let (tail, table) =
-            (self.integer(tail), layout::CELLS_BY_WORDS[bytes as usize / 8..].as_ptr());
-        let (table, distance) = (self.constant(table as u64), self.at.ins().ushr_imm_s(tail, 1));
-        let entry = self.at.ins().iadd(table, distance);
-        let size = [0, 2].map(|offset| self.at.ins().uload16(I64, TRUSTED, entry, offset));
-        let (cell, start) = (self.take_cell(Size::Computed(size)), HEADER_BYTES + bytes as usize);
+        let (tail, start) = (self.integer(tail), HEADER_BYTES + bytes as usize);
+        let (inexact, join) = (self.continuation(), self.continuation());
+
+        // Every store to the object waits for its address, so a small one's class takes no lookup.
         let end = self.at.ins().iadd_imm_s(tail, start as i64);
+        let is_inexact = self.at.ins().icmp_imm_s(
+            IntCC::UnsignedGreaterThan,
+            end,
+            layout::MAX_EXACT_CELL as i64,
+        );
+        self.branch_off(is_inexact, inexact);
+        let scale = (BUMP_SPACING / 8).ilog2();
+        let scaled = self.at.ins().ishl_imm_s(tail, i64::from(scale));
+        let distance =
+            self.at.ins().iadd_imm_s(scaled, ((start - layout::cell_bytes(0)) << scale) as i64);
+        self.at.ins().jump(join, &[distance.into(), end.into()]);
+
+        self.at.insert_block(inexact);
+        let table = self.constant(layout::CELLS_BY_WORDS[bytes as usize / 8..].as_ptr() as u64);
+        let place = self.at.ins().ushr_imm_s(tail, 1);
+        let entry = self.at.ins().iadd(table, place);
+        let [class, size] = [0, 2].map(|offset| self.at.ins().uload16(I64, TRUSTED, entry, offset));
+        let distance = self.at.ins().ishl_imm_s(class, i64::from(BUMP_SPACING.ilog2()));
+        self.at.ins().jump(join, &[distance.into(), size.into()]);
+
+        self.at.insert_block(join);
+        let [distance, bytes] = [(); 2].map(|()| self.at.func.dfg.append_block_param(join, I64));
+        let cell = self.take_cell(Size::Computed { distance, bytes });
         self.clear(cell, start, end);
         cell
     }
@@ -203,12 +229,12 @@ impl Lowering<'_> {
     fn take_cell(&mut self, size: Size) -> ir::Value {
         let (slow, join, thread) = (self.new_block(true), self.continuation(), self.thread());
         let (base, (cursor, limit), bytes) = match size {
-            Size::Known([class, bytes]) => {
-                (thread, layout::bump_offsets(class as usize), self.constant(bytes))
-            }
-            Size::Computed([class, bytes]) => {
-                let spacing = layout::bump_offsets(1).0 - layout::bump_offsets(0).0;
-                let distance = self.at.ins().ishl_imm_s(class, i64::from(spacing.ilog2()));
+            Size::Known { class } => (
+                thread,
+                layout::bump_offsets(class),
+                self.constant(layout::cell_bytes(class) as u64),
+            ),
+            Size::Computed { distance, bytes } => {
                 (self.at.ins().iadd(thread, distance), layout::bump_offsets(0), bytes)
             }
         };
@@ -222,8 +248,10 @@ impl Lowering<'_> {
 
         self.at.insert_block(slow);
         let class = match size {
-            Size::Known([class, _]) => self.constant(class),
-            Size::Computed([class, _]) => class,
+            Size::Known { class } => self.constant(class as u64),
+            Size::Computed { distance, .. } => {
+                self.at.ins().ushr_imm_s(distance, i64::from(BUMP_SPACING.ilog2()))
+            }
         };
         self.store_link_word(class);
         self.call_preserving(self.stubs.allocate.entry());
@@ -262,7 +290,10 @@ impl Lowering<'_> {
                 self.at.ins().iconst(integer_type(width), low as i64)
             }
             (_, None) => {
-                let word = self.integer(value);
+                let word = self.integer(match self.graph[value] {
+                    Node::Unary(UnaryOp::Extend(own), low) if own.bytes() >= width.bytes() => low,
+                    _ => value,
+                });
                 self.truncate(word, width)
             }
         };

@@ -9,6 +9,7 @@ mod canonicalize;
 mod constant_propagation;
 mod dead_code;
 mod escape_analysis;
+mod full_unrolling;
 mod if_conversion;
 mod jump_tables;
 mod jump_threading;
@@ -60,6 +61,7 @@ pub const NAMES: &[&str] = &[
     value_numbering::PASS.name,
     escape_analysis::PASS.name,
     load_elimination::PASS.name,
+    full_unrolling::PASS.name,
     path_splitting::PASS.name,
     loop_motion::PASS.name,
     peeling::PASS.name,
@@ -96,6 +98,10 @@ pub fn optimize(graph: Graph, context: &mut Context) -> Graph {
     pipeline.run(canonicalize::FIRST);
     simplify(&mut pipeline);
     optimize_memory(&mut pipeline);
+    if pipeline.run(full_unrolling::PASS) {
+        simplify(&mut pipeline);
+        optimize_memory(&mut pipeline);
+    }
     for _ in 0..SPLITTING_ROUNDS {
         if !pipeline.run(path_splitting::PASS) {
             break;

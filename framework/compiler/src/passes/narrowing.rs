@@ -4,13 +4,18 @@
 //! bitwise operation depend only on the low bytes of its operands, so a chain of them needs only
 //! its last extension, and none if it ends in a mask. The results hide ranges,
 //! so this pass runs late. It costs a sweep of the values, and a copy if it finds anything.
+//!
+//! A signed load of what the graph also stores is first taken apart into a plain load and an
+//! extension. Processors hand a recent store to a plain load at once, and to one that extends
+//! only after some eight cycles, which a counter in a field would pay each time.
 
 use lagotto_ir::BinaryOp::*;
-use lagotto_ir::{Cfg, Graph, Node, UnaryOp, Value};
+use lagotto_ir::{Alias, Cfg, Graph, Node, Place, UnaryOp, Value, Width};
+use rustc_hash::FxHashSet;
 
 use super::dead_code::live_list;
 use super::pipeline::{Context, Pass};
-use super::rewrite::{Substitutes, tidy};
+use super::rewrite::{Rewriter, Rules, Substitutes, rewrite, tidy};
 
 pub(super) const PASS: Pass = Pass { name: "narrowing", run };
 
@@ -18,6 +23,47 @@ pub(super) const PASS: Pass = Pass { name: "narrowing", run };
 const DEPTH: u32 = 16;
 
 fn run(graph: &mut Graph, _: &mut Context) -> bool {
+    split_loads(graph) | drop_extensions(graph)
+}
+
+/// The alias classes that the graph stores 32 bits to.
+struct Stored(FxHashSet<Alias>);
+
+impl Stored {
+    fn is_read_by(&self, node: &Node) -> bool {
+        matches!(node, Node::Load(place) if place.width == Width::I32 && self.0.contains(&place.alias))
+    }
+}
+
+impl Rules for Stored {
+    fn node(&mut self, copy: &mut Rewriter, old: Value, node: Node) {
+        match node {
+            Node::Load(place) if self.is_read_by(&node) => {
+                let low = copy.emit(old, Node::Load(Place { width: Width::U32, ..place }));
+                let extended = copy.new.unary(UnaryOp::Extend(Width::I32), low);
+                copy.replace(old, extended);
+            }
+            _ => _ = copy.emit(old, node),
+        }
+    }
+}
+
+fn split_loads(graph: &mut Graph) -> bool {
+    let cfg = Cfg::new(graph);
+    let pinned = || cfg.order().iter().flat_map(|&block| &graph[block].body).map(|&it| &graph[it]);
+    let stored = pinned().filter_map(|node| match node {
+        Node::Store { place, .. } if place.width == Width::I32 => Some(place.alias),
+        _ => None,
+    });
+    let mut stored = Stored(stored.collect());
+    let changed = pinned().any(|node| stored.is_read_by(node));
+    if changed {
+        *graph = rewrite(graph, &cfg, &mut stored);
+    }
+    changed
+}
+
+fn drop_extensions(graph: &mut Graph) -> bool {
     let cfg = Cfg::new(graph);
     let live = live_list(graph, &cfg);
     // States are not counted, since they mostly compute what only they need when they are read.

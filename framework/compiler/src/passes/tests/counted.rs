@@ -119,6 +119,13 @@ fn trips_that_are_in_bounds_run_in_a_copy_with_one_test() {
 }
 
 #[test]
+fn a_few_known_trips_are_unrolled_and_many_are_not() {
+    let graph = counting("x = load element+16 i32 class0\n total = add sum, x");
+    assert_snapshot!(after("full-unrolling", &graph.replace("i, n", "i, 2")), @"");
+    assert_unchanged("full-unrolling", &graph.replace("i, n", "i, 100"));
+}
+
+#[test]
 fn a_loop_that_calls_keeps_its_poll_and_a_check_that_does_not_follow_the_counter() {
     let body = "
         total = call_leaf f(i)

@@ -21,14 +21,14 @@ fn seeds(usual: Range<u64>) -> Range<u64> {
 }
 
 /// Every guard's state must be one that the original could have left by, for any guard may fail
-/// under stress. A guard moved out of a loop leaves by the state of one of the original's polls.
+/// under stress. A guard that was moved up leaves by the state of an earlier poll or guard.
 fn agrees(before: &Run, after: &Run, may_speculate: bool) -> bool {
     let mut polls = before.polls.iter();
+    let is_resumable = |seen| before.resumable.contains(seen) || before.polls.contains(seen);
     let left_early = after.deoptimized
         && (may_speculate || before.deoptimized)
-        && before.polls.contains(&after.end)
+        && is_resumable(&after.end)
         && before.calls.starts_with(&after.calls);
-    let is_resumable = |seen| before.resumable.contains(seen) || before.polls.contains(seen);
     after.guards.iter().all(is_resumable)
         && after.polls.iter().all(|seen| polls.any(|original| original == seen))
         && after.allocations <= before.allocations

@@ -449,3 +449,16 @@ fn a_long_run_of_comparisons_becomes_a_table() {
     assert_unchanged("jump-tables", &graph.replace("15%", "90%"));
     assert_unchanged("jump-tables", &graph.replace("key, 7", "key, 7000"));
 }
+
+#[test]
+fn a_counter_in_memory_is_loaded_without_an_extension() {
+    let graph = "
+        start(object):
+          count = load object+8 i32 class0
+          other = load object+12 i32 class1
+          wide = add count, other
+          next = extend_i32 wide
+          store object+8 i32 class0, next
+          return";
+    assert_snapshot!(after("narrowing", graph), @"");
+}
