@@ -64,6 +64,7 @@ impl Collector {
 
         let live_bytes = self.blocks.live_bytes.saturating_add(self.charged_bytes);
         self.policy.exempt_bytes = if heap.config.exempts_charges { self.charged_bytes } else { 0 };
+        self.policy.stranded_bytes = self.blocks.stranded_bytes;
         self.policy.record_collection(full, live_bytes, root_bytes);
         if full {
             self.blocks.space.shrink(self.policy.headroom());

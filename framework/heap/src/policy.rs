@@ -28,6 +28,8 @@ pub struct Policy {
     pub limit: usize,
     /// Those of the old bytes that do not count towards the limit.
     pub exempt_bytes: usize,
+    /// Room between old objects that only a full collection makes usable.
+    pub stranded_bytes: usize,
     /// Allocated or charged since the last collection.
     pub young_bytes: usize,
     /// Old objects and what is charged to them.
@@ -53,6 +55,7 @@ impl Policy {
         Policy {
             limit,
             exempt_bytes: 0,
+            stranded_bytes: 0,
             young_bytes: 0,
             old_bytes: 0,
             nursery: MIN_NURSERY,
@@ -78,7 +81,7 @@ impl Policy {
     }
 
     pub fn wants_full_collection(&self) -> bool {
-        self.old_bytes > self.full_threshold
+        self.old_bytes + self.stranded_bytes > self.full_threshold
             || self.allocated_since_full / AGEING_FACTOR > self.old_bytes.max(self.nursery)
             || self.stress.as_ref().is_some_and(|stress| stress.allocations_until_full == 0)
     }

@@ -15,11 +15,16 @@ pub const POISON: u8 = 0xDB;
 
 /// A block with less room is not worth allocating in: its runs of free cells are short.
 const MIN_FREE_BYTES: usize = BLOCK_BYTES / 4;
+/// A minor collection asks for more. Objects that are made together then lie together, and stores
+/// to them dirty the cards of few old ones.
+const MIN_FREE_BYTES_IF_MINOR: usize = BLOCK_BYTES / 32 * 31;
 
 pub struct Blocks {
     pub space: Space,
     /// The size of the old objects.
     pub live_bytes: usize,
+    /// The room between them that waits for a full collection to be used again.
+    pub stranded_bytes: usize,
     /// The blocks that may hold young objects.
     touched: Vec<Block>,
     /// By class, the untouched blocks with room between their old objects.
@@ -34,6 +39,7 @@ impl Blocks {
         Blocks {
             space: Space::default(),
             live_bytes: 0,
+            stranded_bytes: 0,
             touched: Vec::new(),
             roomy: [const { Vec::new() }; CLASS_COUNT],
             unfinished: [const { Vec::new() }; CLASS_COUNT],
@@ -64,7 +70,7 @@ impl Blocks {
     pub fn begin_full_collection(&mut self) {
         self.space.head_blocks().for_each(Block::begin_full_collection);
         self.roomy.iter_mut().for_each(Vec::clear);
-        self.live_bytes = 0;
+        (self.live_bytes, self.stranded_bytes) = (0, 0);
     }
 
     pub fn sweep(&mut self, full: bool) {
@@ -100,10 +106,13 @@ impl Blocks {
             }
         }
         block.set_fresh(block.start()..block.start());
+        let free_bytes = block.cells_end() - block.start() - survivors * cell_bytes;
         if survivors == 0 {
             self.space.free(block);
-        } else if block.cells_end() - block.start() - survivors * cell_bytes >= MIN_FREE_BYTES {
+        } else if free_bytes >= if full { MIN_FREE_BYTES } else { MIN_FREE_BYTES_IF_MINOR } {
             self.roomy[class].push(block);
+        } else if free_bytes >= MIN_FREE_BYTES {
+            self.stranded_bytes += free_bytes;
         }
     }
 

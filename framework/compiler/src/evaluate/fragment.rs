@@ -23,6 +23,13 @@ pub struct Fragment {
     returns: Vec<Return>,
 }
 
+impl Fragment {
+    pub fn has_loop(&self, graph: &Graph) -> bool {
+        let mut nodes = self.blocks.iter().flat_map(|&block| &graph[block].body);
+        nodes.any(|&it| matches!(graph[it], Node::Poll { .. }))
+    }
+}
+
 struct Return {
     block: Block,
     results: Words,

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use lagotto_ir::Block;
 use lagotto_runtime::jit::{Target, Tier};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::facts::Knowledge;
 use super::fragment::Fragment;
@@ -42,6 +42,8 @@ pub struct Inlining {
     fragments: FxHashMap<Call, Vec<(Rc<Fragment>, usize)>>,
     /// The allowances within which callees could not be evaluated, and why.
     failures: FxHashMap<usize, (usize, Rc<str>)>,
+    /// The recursive callees that have loops. Deep nests of those leave the innermost no registers.
+    looping: FxHashSet<usize>,
 }
 
 struct Level {
@@ -68,7 +70,8 @@ impl Inlining {
             limit: MAX_GRAPH_SIZE,
             ceiling: MAX_GRAPH_SIZE,
         }];
-        Inlining { stack, fragments: FxHashMap::default(), failures: FxHashMap::default() }
+        let (fragments, failures, looping) = Default::default();
+        Inlining { stack, fragments, failures, looping }
     }
 
     pub fn is_in_callee(&self) -> bool {
@@ -128,7 +131,9 @@ impl Evaluator<'_> {
         let recursion = stack.iter().filter(|it| it.function == address).count();
         if !options.inlines(&callee.name) {
             return Err("inlining is disabled".into());
-        } else if recursion > max_recursion as usize {
+        } else if recursion > max_recursion as usize
+            || recursion > 1 && self.inlining.looping.contains(&address)
+        {
             return Err("it is recursive".into());
         } else if stack.len() > max_depth || self.size > MAX_GRAPH_SIZE / 4 {
             return Err("the graph is too large".into());
@@ -179,6 +184,10 @@ impl Evaluator<'_> {
         let outcome = self.evaluate_fragment(callee, &call.parameters, frequency, depth + 1);
         self.inlining.stack.pop();
         let reason: Rc<str> = match outcome.map(Rc::new) {
+            Ok(fragment) if recursion > 1 && fragment.has_loop(&self.output.graph) => {
+                self.inlining.looping.insert(address);
+                return Err("it is recursive".into());
+            }
             Ok(fragment) => {
                 self.inlining.fragments.entry(call).or_default().push((fragment.clone(), room));
                 return Ok((fragment, true));
