@@ -54,6 +54,13 @@ fn alias<T: Value>() -> u32 {
     if T::TRACES { 0 } else { const { size_of::<T>() as u32 } }
 }
 
+/// What the elements take, in whole words.
+#[staged]
+#[inline(always)]
+fn tail_bytes(class: Gc<Class>, length: i32) -> usize {
+    (length as usize * class.layout.element_size + 7) & !7
+}
+
 #[staged]
 impl Object {
     /// `length` must not be negative. A short array is allocated in line.
@@ -73,28 +80,27 @@ impl Object {
     /// Its elements must fit in [`raw::MAX_TAIL`].
     #[inline(always)]
     pub fn new_short_array(class: Gc<Class>, length: i32) -> Object {
-        let (header, tail) = Object::array_cell(class, length);
-        // SAFETY: the header's kind suits the class, and there is room for the elements.
-        unsafe { reinterpret(raw::allocate_with_tail(header, tail, Header { class, length })) }
-    }
-
-    /// The cell's header, and the whole words that the elements take.
-    #[inline(always)]
-    fn array_cell(class: Gc<Class>, length: i32) -> (u64, usize) {
-        let header = match class.layout.has_reference_elements {
-            true => raw::header::<Elements<true>>(),
-            false => raw::header::<Elements<false>>(),
-        };
-        (header, (length as usize * class.layout.element_size + 7) & !7)
+        let (tail, start) = (tail_bytes(class, length), Header { class, length });
+        // SAFETY: the kind suits the class, and there is room for the elements. Each arm has its own
+        // call, since only a constant header is allocated in line.
+        unsafe {
+            reinterpret(match class.layout.has_reference_elements {
+                true => raw::allocate_with_tail(raw::header::<Elements<true>>(), tail, start),
+                false => raw::allocate_with_tail(raw::header::<Elements<false>>(), tail, start),
+            })
+        }
     }
 
     /// `length` must not be negative.
     #[boundary(leaf)]
     pub fn new_array(class: Gc<Class>, length: i32) -> Fallible<Object> {
-        let (header, tail) = Object::array_cell(class, length);
+        let bytes = ELEMENTS + tail_bytes(class, length);
+        let header = match class.layout.has_reference_elements {
+            true => raw::header::<Elements<true>>(),
+            false => raw::header::<Elements<false>>(),
+        };
         // SAFETY: as in `new_short_array`.
-        let allocate =
-            || unsafe { raw::try_allocate(header, ELEMENTS + tail, Header { class, length }) };
+        let allocate = || unsafe { raw::try_allocate(header, bytes, Header { class, length }) };
         let start = allocate().or_else(|_| references::without_soft_references(allocate))?;
         Ok(Object(start as usize))
     }

@@ -64,7 +64,13 @@ operations! {
     GetClass(object: Object) { object.class().mirror() }
     IdentityHash(object: Object) { if object.is_null() { 0 } else { monitor::hash(object) } }
     CurrentThread() { JavaThread::current().object.get() }
-    KeepAlive(object: Object) { keep_alive(object) }
+    KeepAlive(object: Object) {
+        if !object.is_null() {
+            // SAFETY: every object begins with a word. A volatile load is neither dropped nor moved.
+            unsafe { raw::load_volatile(object.at::<usize>(0) as *const usize) };
+        }
+        VOID
+    }
     RefersTo(reference: Object, other: Object) {
         // SAFETY: it is a `Reference`, and the collector may clear the field at any time.
         other == unsafe { raw::load_volatile(reference.at::<Object>(REFERENT) as *const Object) }
@@ -140,13 +146,6 @@ fn large_cos(x: f64) -> f64 {
 #[boundary(pure)]
 fn large_tan(x: f64) -> f64 {
     libm::tan(x)
-}
-
-#[boundary(leaf)]
-#[inline(never)]
-fn keep_alive(object: Object) -> Word {
-    std::hint::black_box(object);
-    VOID
 }
 
 #[boundary(leaf)]

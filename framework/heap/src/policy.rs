@@ -12,9 +12,9 @@ const MAX_NURSERY: usize = 256 << 20;
 const NURSERY_AT_LIMIT: usize = 256 << 10;
 /// The old objects may grow by this much before a full collection, however few they are.
 const MIN_OLD_GROWTH: usize = 8 << 20;
-/// Dead old objects chop up the runs that allocation bumps through, so a full collection also
-/// comes after allocating this many times the heap's size.
-const AGEING_FACTOR: usize = 32;
+/// Dead old objects wait for their finalizers and chop up the runs that allocation bumps through,
+/// so a full collection also comes after allocating this many times the heap's size.
+const AGEING_FACTOR: usize = 256;
 
 /// Under stress, one allocation pays for tracing about so many bytes in a minor collection...
 const STRESS_MINOR_BYTES: usize = 8 << 10;

@@ -16,6 +16,7 @@ mod jump_threading;
 mod load_elimination;
 mod lock_coarsening;
 mod loop_motion;
+mod loop_splitting;
 mod narrowing;
 mod path_splitting;
 mod peeling;
@@ -63,6 +64,7 @@ pub const NAMES: &[&str] = &[
     load_elimination::PASS.name,
     full_unrolling::PASS.name,
     path_splitting::PASS.name,
+    loop_splitting::PASS.name,
     loop_motion::PASS.name,
     peeling::PASS.name,
     ranges::PASS.name,
@@ -98,12 +100,12 @@ pub fn optimize(graph: Graph, context: &mut Context) -> Graph {
     pipeline.run(canonicalize::FIRST);
     simplify(&mut pipeline);
     optimize_memory(&mut pipeline);
-    if pipeline.run(full_unrolling::PASS) {
+    if pipeline.run_all(&[full_unrolling::PASS, rotation::EARLY]) {
         simplify(&mut pipeline);
         optimize_memory(&mut pipeline);
     }
     for _ in 0..SPLITTING_ROUNDS {
-        if !pipeline.run(path_splitting::PASS) {
+        if !pipeline.run_all(&[path_splitting::PASS, loop_splitting::PASS]) {
             break;
         }
         simplify(&mut pipeline);

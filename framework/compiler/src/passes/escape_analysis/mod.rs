@@ -137,7 +137,9 @@ impl Rules for Analysis<'_, '_> {
     fn enter(&mut self, copy: &mut Rewriter, mut edges: Edges) {
         // A block that is only the rest of its predecessor is copied straight after it.
         let from = copy.cfg.predecessors(copy.block);
-        self.run = self.run.filter(|_| from.len() == 1);
+        let continues =
+            matches!(from, &[only] if matches!(copy.old[only].end, Terminator::Jump(..)));
+        self.run = self.run.filter(|_| continues);
         if is_irreducible_entry(copy.cfg, copy.block) {
             return self.enter_tangle(copy, edges);
         }
