@@ -9,7 +9,7 @@
 //! could make one that lies outside its object, where the collector would not see it.
 
 use crate::BinaryOp::{self, *};
-use crate::{DivideOp, FloatUnaryOp, Graph, Node, UnaryOp, Value, Width};
+use crate::{DivideOp, FloatBinaryOp, FloatUnaryOp, Graph, Node, Precision, UnaryOp, Value, Width};
 
 /// How many operations deep [`Graph::possible_bits`] looks.
 const BITS_DEPTH: u32 = 3;
@@ -124,7 +124,7 @@ impl Graph {
                 Some(self.unary(op, source))
             }
             (
-                UnaryOp::SwapBytes | UnaryOp::Float(FloatUnaryOp::Neg, crate::Precision::Double),
+                UnaryOp::SwapBytes | UnaryOp::Float(FloatUnaryOp::Neg, Precision::Double),
                 &Node::Unary(inner, source),
             ) if inner == op => Some(source),
             _ => None,
@@ -257,6 +257,10 @@ impl Graph {
             (And, _) if self.possible_bits(left, BITS_DEPTH) & !word == 0 => left,
             (Shl | ShrSigned | ShrUnsigned, 64..) => self.binary_constant(op, left, word % 64),
             (Sub, _) => self.binary_constant(Add, left, word.wrapping_neg()),
+            (Float(FloatBinaryOp::Div, precision), _) => {
+                let reciprocal = exact_reciprocal(precision, word)?;
+                self.binary_constant(Float(FloatBinaryOp::Mul, precision), left, reciprocal)
+            }
             (SubOverflows, _) if is_negatable => {
                 self.binary_constant(AddOverflows, left, word.wrapping_neg())
             }
@@ -309,4 +313,17 @@ impl Graph {
             _ => return None,
         })
     }
+}
+
+/// That of a power of two, by which multiplying rounds just as dividing would.
+fn exact_reciprocal(precision: Precision, word: u64) -> Option<u64> {
+    let (number, reciprocal) = match precision {
+        Precision::Single => {
+            let number = f32::from_bits(word as u32);
+            (number.is_normal().then_some(number.into())?, number.recip().to_bits().into())
+        }
+        Precision::Double => (f64::from_bits(word), f64::from_bits(word).recip().to_bits()),
+    };
+    let fraction = number.to_bits() << (u64::BITS + 1 - f64::MANTISSA_DIGITS);
+    (number.is_normal() && fraction == 0).then_some(reciprocal)
 }

@@ -154,6 +154,16 @@ public class Optimized {
         System.out.println(digest);
     }
 
+    static void quotients() {
+        long digest = 0;
+        for (int i = 0; i < HOT; i++) {
+            double d = Double.longBitsToDouble(i % 2 == 0 ? i * 77L : i * 0x9e3779b97f4a7c15L);
+            float f = Float.intBitsToFloat(i % 2 == 0 ? i * 77 : i * 0x9e3779b9);
+            digest = digest * 31 + Objects.hash(d / 16, d / -0.25, d / 0x1p1023, d / 0x1p-1030, d / 3, d / 0.0, f / 8, f / 0x1p127f, f / 0x1p-130f, f / 6);
+        }
+        System.out.println(digest);
+    }
+
     private static int secret(int x) { return x + 1; }
 
     static void reflection() throws Exception {
@@ -177,6 +187,7 @@ public class Optimized {
         records();
         loops();
         ranges();
+        quotients();
         reflection();
     }
 }

@@ -1,10 +1,10 @@
 //! Keeps paths apart beyond a merge, where joining them would throw away something valuable.
 //!
 //! An object that has escaped on one edge must be allocated on all the others too, however rarely
-//! that edge is taken, and so must objects of different kinds. So such edges get their own copy of the code for as long as the object
-//! lives. And where a value has been compared with constants on the way to a merge and is again
-//! after it, as in a run of polymorphic accesses, each edge gets its own copy up to the last such
-//! test. Later passes collect the gains.
+//! that edge is taken, and so must objects of different kinds. So such edges get their own copy of
+//! the code for as long as the object lives. And where a value has been compared with constants on
+//! the way to a merge and is again after it, as in a run of polymorphic accesses, each edge gets its
+//! own copy up to the last such test. Later passes collect the gains.
 //!
 //! [`Unfolding`] makes the copying right. A region never holds the header of a loop without the
 //! rest of it, so loops keep their one entry. Each candidate costs a walk of its region.
@@ -27,6 +27,8 @@ const NODES_PER_TEST: f64 = 120.0;
 const LEAST_SHARE: f64 = 0.5;
 /// A merge that runs in a smaller share of its loop's iterations is not worth any growth.
 const LEAST_USE: f64 = 0.1;
+/// A block that takes a smaller share of a merge's runs is not copied.
+const RARE: f64 = 0.02;
 
 fn run(graph: &mut Graph, context: &mut Context) -> bool {
     let cfg = Cfg::new(graph);
@@ -165,12 +167,30 @@ impl<'a> Search<'a> {
         let (regions, escaped): (Vec<_>, Vec<_>) = lost.unzip();
         let [region, escaped] =
             [regions, escaped].map(|all| self.in_order(all.into_iter().flatten().collect()));
+        let (region, rejoining) = self.without_rare_paths(merge, region);
         (!region.is_empty()).then(|| Split {
             region,
-            groups: vec![escaped],
+            groups: vec![[escaped, rejoining].concat()],
             worth: MOST_NODES,
             is_for_escape: true,
         })
+    }
+
+    /// Paths that seldom run are shared with the copy, and go on in it. Also gives their last blocks.
+    fn without_rare_paths(&self, merge: Block, region: Vec<Block>) -> (Vec<Block>, Vec<Block>) {
+        let (cfg, mut rare) = (self.cfg, FxHashSet::default());
+        let (mut usual, mut rejoining) = (Vec::new(), Vec::new());
+        for block in region {
+            let is_rare = cfg.loop_of(block) == cfg.loop_of(merge)
+                && self.frequencies.of(block) < RARE * self.frequencies.of(merge);
+            if is_rare || cfg.dominator(block).is_some_and(|it| rare.contains(&it)) {
+                rare.insert(block);
+            } else {
+                usual.push(block);
+                rejoining.extend(cfg.predecessors(block).iter().filter(|&it| rare.contains(it)));
+            }
+        }
+        (usual, rejoining)
     }
 
     /// The blocks in which the object, or one that was made for its fields, is still known by some

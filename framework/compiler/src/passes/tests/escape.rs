@@ -402,3 +402,54 @@ fn a_shared_box_that_is_locked_is_real() {
           return found";
     assert_eq!(after("escape-analysis", graph), after("", graph));
 }
+
+#[test]
+fn a_loop_goes_on_in_a_copy_once_an_object_has_escaped_in_it() {
+    let graph = "
+        start(x, sink):
+          object = allocate h0 16 {8: x}
+          jump top(0)
+        top(i):
+          poll s0[i]
+          more = lt_signed i, x
+          branch more, body 80%, done
+        body:
+          is_wanted = eq i, 7
+          branch is_wanted, keep 1%, skip
+        keep:
+          store sink+8 class0, object barrier
+          jump next
+        skip:
+          jump next
+        next:
+          further = add i, 1
+          jump top(further)
+        done:
+          return i";
+    assert_snapshot!(after("loop-splitting", graph), @"");
+    assert_unchanged("loop-splitting", &graph.replace("keep 1%", "keep 30%"));
+}
+
+#[test]
+fn an_arm_does_not_continue_the_other_arms_run_of_stores() {
+    let arm = |name: &str, kind| {
+        format!(
+            "{name}:
+              store sink+8 class0, {kind} barrier
+              return"
+        )
+    };
+    let graph = format!(
+        "start(x, sink):
+          first = allocate h0 16 {{8: x}}
+          branch x, left 50%, right
+        left:
+          own = allocate h0 16 {{8: 1}}
+          jump last
+        {}
+        {}",
+        arm("last", "own"),
+        arm("right", "first")
+    );
+    assert_snapshot!(after("escape-analysis", &graph), @"");
+}
