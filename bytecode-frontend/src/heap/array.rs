@@ -210,7 +210,7 @@ impl Object {
 impl Object {
     #[inline(always)]
     pub fn has_range(self, start: i32, count: i32) -> bool {
-        (start | count) >= 0 && start as i64 + count as i64 <= self.length() as i64
+        (start | count) as i64 | (self.length() as i64 - start as i64 - count as i64) >= 0
     }
 
     /// The ranges may overlap.

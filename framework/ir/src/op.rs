@@ -86,6 +86,16 @@ pub enum FloatUnaryOp {
     ToOtherPrecision,
 }
 
+impl FloatUnaryOp {
+    pub fn gives_single(self, precision: Precision) -> bool {
+        match self {
+            FloatUnaryOp::ToSigned | FloatUnaryOp::ToUnsigned => false,
+            FloatUnaryOp::ToOtherPrecision => precision == Precision::Double,
+            _ => precision == Precision::Single,
+        }
+    }
+}
+
 /// Total operations: none traps, so each may be computed early or not at all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum BinaryOp {

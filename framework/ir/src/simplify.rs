@@ -93,6 +93,10 @@ impl Graph {
             Node::Binary(op, ..) if op.is_test() => 1,
             Node::Load(place) | Node::Exchange { place, .. } => place.width.extend(u64::MAX),
             Node::Unary(UnaryOp::Extend(width), _) => width.extend(u64::MAX),
+            Node::Binary(Float(_, Precision::Single), ..) => u32::MAX.into(),
+            Node::Unary(UnaryOp::Float(op, precision), _) if op.gives_single(precision) => {
+                u32::MAX.into()
+            }
             _ if depth == 0 => u64::MAX,
             Node::Binary(And, left, right) => bits(left) & bits(right),
             Node::Binary(Or | Xor, left, right) => bits(left) | bits(right),
@@ -175,6 +179,7 @@ impl Graph {
             (None, None) if op.commutes() && left > right => Some(self.binary(op, right, left)),
             _ => (self.decided_test(op, left, right).map(|holds| self.constant(holds.into())))
                 .or_else(|| self.cancelled(op, left, right))
+                .or_else(|| self.test_of_singles(op, left, right))
                 .or_else(|| self.simpler_with_constant(op, left, self.integer(right)?)),
         }
     }
@@ -238,6 +243,31 @@ impl Graph {
                     let low_bits = self.binary_constant(And, left, divisor - 1);
                     self.binary_constant(op, low_bits, 0)
                 })
+            }
+            _ => None,
+        }
+    }
+
+    /// Widening floats changes no comparison of them.
+    fn test_of_singles(&mut self, op: BinaryOp, left: Value, right: Value) -> Option<Value> {
+        let Float(test, Precision::Double) = op else { return None };
+        op.is_test().then_some(())?;
+        let (left, right) = (self.as_single(left)?, self.as_single(right)?);
+        Some(self.binary(Float(test, Precision::Single), left, right))
+    }
+
+    /// The float that a double was widened from, or that equals it if it is a constant.
+    fn as_single(&mut self, value: Value) -> Option<Value> {
+        match self[value] {
+            Node::Unary(
+                UnaryOp::Float(FloatUnaryOp::ToOtherPrecision, Precision::Single),
+                single,
+            ) => Some(single),
+            Node::Const(word)
+                if let single = f64::from_bits(word) as f32
+                    && f64::from(single).to_bits() == word =>
+            {
+                Some(self.constant(single.to_bits().into()))
             }
             _ => None,
         }

@@ -42,12 +42,7 @@ impl Evaluator<'_> {
             }
             (Intrinsic::Probability, &[condition, probability]) => {
                 if let (Word::Value(condition), Word::Const(bits)) = (condition, probability) {
-                    // The branch may well be on the opposite, which is a value of its own.
-                    let (opposite, chance) =
-                        (self.output.graph.not(condition), f32::from_bits(bits as u32));
-                    self.facts
-                        .probabilities
-                        .extend([(condition, chance), (opposite, 1.0 - chance)]);
+                    self.expect(condition, f32::from_bits(bits as u32));
                 }
                 one(condition)
             }

@@ -29,7 +29,7 @@ use std::sync::Arc;
 use lagotto_codegen::Backend;
 use lagotto_ir::{Block, Effects, Graph, Native, Node, State, Terminator, Value};
 use lagotto_runtime::jit::{Point, Site, Task};
-use lagotto_stage::{Body, Callee, Function, Instruction, Library, Operand, Template};
+use lagotto_stage::{Body, Callee, Function, Instruction, Library, Operand, Shape, Template};
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -52,6 +52,9 @@ const MAX_DEPTH: u32 = 40_000;
 const MAX_CALLS: usize = 5_000_000;
 
 const CALLS_BETWEEN_SAFEPOINTS: usize = 128;
+
+/// How often a boundary is expected to fail.
+const ERROR_PROBABILITY: f32 = 1e-5;
 
 /// The position of a path that has returned. Its registers are then its results.
 const RETURNED: usize = usize::MAX;
@@ -434,7 +437,23 @@ impl Evaluator<'_> {
             results: function.result.words() as u32,
             effects,
         };
-        self.call_native(context, position, callee, arguments, path)
+        self.call_native(context, position, callee, arguments, path)?;
+        if let Shape::Enum(shape) = function.result.shape()
+            && let Some(error) = shape.variants.iter().find(|it| it.name == "Err")
+            && let Word::Value(tag) =
+                path.registers[context.template.code[position].outputs().start]
+        {
+            let has_failed =
+                self.output.graph.binary_constant(lagotto_ir::BinaryOp::Eq, tag, error.tag);
+            self.expect(has_failed, ERROR_PROBABILITY);
+        }
+        Ok(())
+    }
+
+    fn expect(&mut self, condition: Value, probability: f32) {
+        // The branch may well be on the opposite, which is a value of its own.
+        let opposite = self.output.graph.not(condition);
+        self.facts.probabilities.extend([(condition, probability), (opposite, 1.0 - probability)]);
     }
 
     fn call_native(

@@ -7,11 +7,12 @@
 //!
 //! A signed load of what the graph also stores is first taken apart into a plain load and an
 //! extension. Processors hand a recent store to a plain load at once, and to one that extends
-//! only after some eight cycles, which a counter in a field would pay each time.
+//! only after some eight cycles, which a counter in a field would pay each time. So is a byte that
+//! is masked, whose extension then goes.
 
 use lagotto_ir::BinaryOp::*;
 use lagotto_ir::{Alias, Cfg, Graph, Node, Place, UnaryOp, Value, Width};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dead_code::live_list;
 use super::pipeline::{Context, Pass};
@@ -26,21 +27,15 @@ fn run(graph: &mut Graph, _: &mut Context) -> bool {
     split_loads(graph) | drop_extensions(graph)
 }
 
-/// The alias classes that the graph stores 32 bits to.
-struct Stored(FxHashSet<Alias>);
+/// The loads to take apart, each with its width without a sign.
+struct Splits(FxHashMap<Value, Width>);
 
-impl Stored {
-    fn is_read_by(&self, node: &Node) -> bool {
-        matches!(node, Node::Load(place) if place.width == Width::I32 && self.0.contains(&place.alias))
-    }
-}
-
-impl Rules for Stored {
+impl Rules for Splits {
     fn node(&mut self, copy: &mut Rewriter, old: Value, node: Node) {
         match node {
-            Node::Load(place) if self.is_read_by(&node) => {
-                let low = copy.emit(old, Node::Load(Place { width: Width::U32, ..place }));
-                let extended = copy.new.unary(UnaryOp::Extend(Width::I32), low);
+            Node::Load(place) if let Some(&width) = self.0.get(&old) => {
+                let low = copy.emit(old, Node::Load(Place { width, ..place }));
+                let extended = copy.new.unary(UnaryOp::Extend(place.width), low);
                 copy.replace(old, extended);
             }
             _ => _ = copy.emit(old, node),
@@ -50,17 +45,27 @@ impl Rules for Stored {
 
 fn split_loads(graph: &mut Graph) -> bool {
     let cfg = Cfg::new(graph);
-    let pinned = || cfg.order().iter().flat_map(|&block| &graph[block].body).map(|&it| &graph[it]);
-    let stored = pinned().filter_map(|node| match node {
+    let live = live_list(graph, &cfg);
+    let stored = live.iter().filter_map(|&value| match graph[value] {
         Node::Store { place, .. } if place.width == Width::I32 => Some(place.alias),
         _ => None,
     });
-    let mut stored = Stored(stored.collect());
-    let changed = pinned().any(|node| stored.is_read_by(node));
-    if changed {
-        *graph = rewrite(graph, &cfg, &mut stored);
+    let stored: FxHashSet<Alias> = stored.collect();
+    let splits = live.iter().filter_map(|&value| match graph[value] {
+        Node::Load(place) if place.width == Width::I32 && stored.contains(&place.alias) => {
+            Some((value, Width::U32))
+        }
+        _ => {
+            let (byte, _) = graph.as_binary_constant(And, value).filter(|it| it.1 == 0xff)?;
+            matches!(graph[byte], Node::Load(Place { width: Width::I8, .. }))
+                .then_some((byte, Width::U8))
+        }
+    });
+    let mut splits = Splits(splits.collect());
+    if !splits.0.is_empty() {
+        *graph = rewrite(graph, &cfg, &mut splits);
     }
-    changed
+    !splits.0.is_empty()
 }
 
 fn drop_extensions(graph: &mut Graph) -> bool {

@@ -142,6 +142,9 @@ impl<'a> Search<'a> {
             let mut passed = graph[from].end.inputs().iter().enumerate();
             passed.any(|(at, &it)| it == object && late_allocation(graph, hottest, at).is_none())
         };
+        // And the merge could not tell whether two names are one object, if edges differ in that.
+        let names =
+            |from: Block, object| graph[from].end.inputs().iter().map(move |&it| it == object);
         let lost = parameters.iter().enumerate().filter_map(|(index, &parameter)| {
             let kind = |object| match &graph[object] {
                 Node::Allocate(it) => Some((
@@ -151,11 +154,15 @@ impl<'a> Search<'a> {
                 )),
                 _ => None,
             };
-            let usual = late_allocation(graph, hottest, index).map(kind);
+            let usual = late_allocation(graph, hottest, index);
             let (saved, escaped): (Vec<Block>, Vec<Block>) =
                 predecessors.iter().partition(|&&from| {
                     late_allocation(graph, from, index).is_some_and(|object| {
-                        !outlives(from, object) && usual.is_none_or(|it| it == kind(object))
+                        !outlives(from, object)
+                            && usual.is_none_or(|it| {
+                                kind(it) == kind(object)
+                                    && names(hottest, it).eq(names(from, object))
+                            })
                     })
                 });
             (!escaped.is_empty() && self.runs(&saved) >= often).then_some(())?;

@@ -316,15 +316,21 @@ impl<'s, 'a> Analysis<'s, 'a> {
         Some(())
     }
 
+    /// A field holds what loading it would give, so one that a loop carries needs no extension there.
     fn field_value(&mut self, copy: &mut Rewriter, width: Width, value: Value) -> Value {
         let mut site = self.site(copy);
-        if width == Width::Word { site.storable(value) } else { site.word(value) }
+        let value = if width == Width::Word { site.storable(value) } else { site.word(value) };
+        copy.new.unary(UnaryOp::Extend(width), value)
     }
 
     fn read(&self, copy: &mut Rewriter, place: Place) -> Option<Value> {
-        let (number, offset, _) = self.field(copy, place)?;
-        let value = heap::field_or_zero(&mut copy.new, self.heap.contents(number)?, offset);
-        Some(copy.new.unary(UnaryOp::Extend(place.width), value))
+        let (number, _, position) = self.field(copy, place)?;
+        let fields = &self.heap.contents(number)?.fields;
+        Some(match position.map(|index| fields[index]) {
+            Ok((_, width, value)) if width == place.width => value,
+            Ok((.., value)) => copy.new.unary(UnaryOp::Extend(place.width), value),
+            Err(_) => copy.new.constant(0),
+        })
     }
 
     fn write(&mut self, copy: &Rewriter, place: Place, value: Value) -> Option<()> {
