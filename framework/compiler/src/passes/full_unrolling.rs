@@ -1,8 +1,8 @@
 //! Replaces a loop that makes a few trips, whose number is known, by one copy of it for each.
 //!
 //! Its indexes become constants, so escape analysis can remove the arrays that it walks: those of
-//! variable arguments above all. The loop itself stays behind the copies, where constant
-//! propagation finds that it never runs. [`Unfolding`] makes the copying right.
+//! variable arguments above all. The loop itself is left behind the copies, and goes when their
+//! tests fold. [`Unfolding`] makes the copying right.
 
 use lagotto_ir::{Cfg, Frequencies, Graph};
 
@@ -32,12 +32,13 @@ fn run(graph: &mut Graph, context: &mut Context) -> bool {
         if !is_innermost(&cfg, index)
             || frequencies.is_cold(header)
             || size * trips > MOST_NODES
-            || !unfolding.can_afford(size * trips)
+            || !unfolding.can_afford(size * (trips + 1))
         {
             continue;
         }
         (context.note)(PASS.name, format_args!("unrolled all {trips} trips of {size} nodes"));
-        let copies: Vec<_> = (0..trips).map(|_| unfolding.copy(&natural.blocks)).collect();
+        // Of the last copy only the test runs.
+        let copies: Vec<_> = (0..=trips).map(|_| unfolding.copy(&natural.blocks)).collect();
         let mut entries = vec![entry];
         for copy in &copies {
             entries.iter().for_each(|&from| unfolding.redirect(from, copy[&header]));

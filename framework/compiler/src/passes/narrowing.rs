@@ -104,11 +104,31 @@ fn drop_extensions(graph: &mut Graph) -> bool {
 
 /// A value with the same low `bits`. What has other uses stays, or it would be computed twice.
 fn low_bits(graph: &mut Graph, uses: &[u32], value: Value, bits: u32, depth: u32) -> Value {
+    if uses[value.index()] > 1 { value } else { unshared_low_bits(graph, uses, value, bits, depth) }
+}
+
+fn unshared_low_bits(
+    graph: &mut Graph,
+    uses: &[u32],
+    value: Value,
+    bits: u32,
+    depth: u32,
+) -> Value {
     let of = |graph: &mut Graph, operand| low_bits(graph, uses, operand, bits, depth - 1);
     match graph[value] {
-        _ if depth == 0 || uses[value.index()] > 1 => value,
+        _ if depth == 0 => value,
         Node::Unary(UnaryOp::Extend(width), operand) if 8 * width.bytes() as u32 >= bits => {
             of(graph, operand)
+        }
+        // What a multiplication has become uses its operand twice.
+        Node::Binary(op @ (Add | Sub), shifted, factor)
+            if let Node::Binary(Shl, same, count) = graph[shifted]
+                && same == factor
+                && [uses[shifted.index()], uses[factor.index()]] == [1, 2] =>
+        {
+            let factor = unshared_low_bits(graph, uses, factor, bits, depth - 1);
+            let shifted = graph.intern(Node::Binary(Shl, factor, count));
+            graph.intern(Node::Binary(op, shifted, factor))
         }
         Node::Binary(op @ (Add | Sub | Mul | And | Or | Xor | Shl), left, right) => {
             let node =

@@ -121,7 +121,13 @@ fn trips_that_are_in_bounds_run_in_a_copy_with_one_test() {
 #[test]
 fn a_few_known_trips_are_unrolled_and_many_are_not() {
     let graph = counting("x = load element+16 i32 class0\n total = add sum, x");
-    assert_snapshot!(after("full-unrolling", &graph.replace("i, n", "i, 2")), @"");
+    assert_snapshot!(after("full-unrolling", &graph.replace("i, n", "i, 2")), @"
+    b0(v0, v1, v2, v3):
+      v4 = load v0+16 i32 class0
+      v5 = load v0+20 i32 class0
+      v6 = add v4, v5
+      return v6
+    ");
     assert_unchanged("full-unrolling", &graph.replace("i, n", "i, 100"));
 }
 

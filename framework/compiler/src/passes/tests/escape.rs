@@ -396,7 +396,8 @@ fn a_shared_box_is_removed_and_compared_through_its_table() {
 #[test]
 fn a_shared_box_that_is_locked_is_real() {
     let graph = "
-        start(x):
+        start(wide):
+          x = extend_i32 wide
           box = allocate h0 16 {8 i32: x} shared @0 8 i32 -128 256
           found = exchange box-4 u32 volatile, 0, 5
           return found";
@@ -426,7 +427,45 @@ fn a_loop_goes_on_in_a_copy_once_an_object_has_escaped_in_it() {
           jump top(further)
         done:
           return i";
-    assert_snapshot!(after("loop-splitting", graph), @"");
+    assert_snapshot!(after("loop-splitting", graph), @"
+    b0(v0, v1):
+      v2 = allocate h0 16 {8: v0}
+      jump b1(0)
+    b1(v3): loop
+      poll s0[v3]
+      v4 = lt_signed v3, v0
+      branch v4, b2 80%, b11
+    b2:
+      v5 = eq v3, 7
+      v6 = add v3, 1
+      branch v5, b3 1%, b10
+    b3:
+      store v1+8 class0, v2 barrier
+      jump b4(v6)
+    b4(v7): loop
+      poll s1[v7]
+      v8 = lt_signed v7, v0
+      branch v8, b5 80%, b9
+    b5:
+      v9 = eq v7, 7
+      branch v9, b6 1%, b7
+    b6:
+      store v1+8 class0, v2 barrier
+      jump b8
+    b7:
+      jump b8
+    b8:
+      v10 = add v7, 1
+      jump b4(v10)
+    b9:
+      jump b12(v7)
+    b10:
+      jump b1(v6)
+    b11:
+      jump b12(v3)
+    b12(v11):
+      return v11
+    ");
     assert_unchanged("loop-splitting", &graph.replace("keep 1%", "keep 30%"));
 }
 
@@ -451,5 +490,16 @@ fn an_arm_does_not_continue_the_other_arms_run_of_stores() {
         arm("last", "own"),
         arm("right", "first")
     );
-    assert_snapshot!(after("escape-analysis", &graph), @"");
+    assert_snapshot!(after("escape-analysis", &graph), @"
+    b0(v0, v1):
+      branch v0, b1 50%, b2
+    b1:
+      v2 = allocate h0 16 {8: 1}
+      store v1+8 class0, v2 barrier
+      return
+    b2:
+      v3 = allocate h0 16 {8: v0}
+      store v1+8 class0, v3 barrier
+      return
+    ");
 }

@@ -179,8 +179,8 @@ fn neighbouring_stores_of_constants_or_of_one_value_are_joined() {
 }
 
 const RELOCKING: &str = "
-    start(object, thread):
-      own = extend_u32 thread
+    start(object, owner):
+      own = extend_u32 owner
       held = exchange object-4 u32 volatile, own, 0
       was_own = eq own, held
       guard was_own s0[held]

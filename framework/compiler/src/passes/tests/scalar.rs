@@ -460,5 +460,13 @@ fn a_counter_in_memory_is_loaded_without_an_extension() {
           next = extend_i32 wide
           store object+8 i32 class0, next
           return";
-    assert_snapshot!(after("narrowing", graph), @"");
+    assert_snapshot!(after("narrowing", graph), @"
+    b0(v0):
+      v1 = load v0+8 u32 class0
+      v2 = load v0+12 i32 class1
+      v3 = add v1, v2
+      v4 = extend_i32 v3
+      store v0+8 i32 class0, v4
+      return
+    ");
 }
