@@ -68,13 +68,16 @@ impl ClassProfile {
 #[derive(Stage)]
 pub struct TypeTest {
     pub link: Link<Class>,
-    classes: ClassProfile,
+    /// The first two classes that it meets.
+    first: ClassProfile,
+    second: ClassProfile,
     has_seen_null: BranchProfile,
 }
 
 impl TypeTest {
     pub fn new(link: Link<Class>) -> TypeTest {
-        TypeTest { link, classes: Default::default(), has_seen_null: Default::default() }
+        let (first, second, has_seen_null) = Default::default();
+        TypeTest { link, first, second, has_seen_null }
     }
 }
 
@@ -93,12 +96,16 @@ impl TypeTest {
     #[inline(always)]
     pub fn passes(&self, frame: Frame, object: Object) -> Fallible<bool> {
         let wanted = self.link.class(frame)?;
-        let class = if wanted.is_quick_to_test_for() {
-            object.class()
+        let (first, second) = (&self.first, &self.second);
+        Ok(if wanted.is_quick_to_test_for() || second.has_seen_others.get() {
+            object.class().is_subtype_of(wanted)
+        } else if let Some(class) = first.only.get()
+            && class != object.class()
+        {
+            second.class_of(object).is_subtype_of(wanted)
         } else {
-            self.classes.class_of(object)
-        };
-        Ok(class.is_subtype_of(wanted))
+            first.class_of(object).is_subtype_of(wanted)
+        })
     }
 }
 
