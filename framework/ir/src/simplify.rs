@@ -13,6 +13,7 @@ use crate::{DivideOp, FloatBinaryOp, FloatUnaryOp, Graph, Node, Precision, Unary
 
 /// How many operations deep [`Graph::possible_bits`] looks.
 const BITS_DEPTH: u32 = 3;
+const FIT_DEPTH: u32 = 2;
 
 /// The bits that a word can have if it is at most this, where `None` is too large for one.
 fn up_to(most: Option<u64>) -> u64 {
@@ -137,10 +138,22 @@ impl Graph {
 
     /// Whether the value is of this width by its form alone.
     pub fn fits(&self, value: Value, width: Width) -> bool {
+        self.fits_within(value, width, FIT_DEPTH)
+    }
+
+    fn fits_within(&self, value: Value, width: Width, depth: u32) -> bool {
+        let fits = |operand| depth > 0 && self.fits_within(operand, width, depth - 1);
         let is_signed = |width: Width| width.extend(u64::MAX) == u64::MAX;
         let own = match self[value] {
             Node::Load(place) | Node::Exchange { place, .. } => place.width,
             Node::Unary(UnaryOp::Extend(own), _) => own,
+            Node::Binary(ShrSigned, operand, _) if fits(operand) => return true,
+            Node::Binary(And | Or | Xor, a, b) | Node::Select { then: a, otherwise: b, .. }
+                if fits(a) && fits(b) =>
+            {
+                return true;
+            }
+            Node::Const(word) => return width.extend(word) == word,
             _ => Width::Word,
         };
         let magnitude = u64::MAX >> (64 - 8 * width.bytes() + usize::from(is_signed(width)));
