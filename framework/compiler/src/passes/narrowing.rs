@@ -5,14 +5,14 @@
 //! its last extension, and none if it ends in a mask. The results hide ranges,
 //! so this pass runs late. It costs a sweep of the values, and a copy if it finds anything.
 //!
-//! A signed load of what the graph also stores is first taken apart into a plain load and an
+//! A signed load of what the graph often stores is first taken apart into a plain load and an
 //! extension. Processors hand a recent store to a plain load at once, and to one that extends
 //! only after some eight cycles, which a counter in a field would pay each time. So is a byte that
 //! is masked, whose extension then goes.
 
 use lagotto_ir::BinaryOp::*;
-use lagotto_ir::{Alias, Cfg, Graph, Node, Place, UnaryOp, Value, Width};
-use rustc_hash::{FxHashMap, FxHashSet};
+use lagotto_ir::{Alias, Block, Cfg, Frequencies, Graph, Node, Place, UnaryOp, Value, Width};
+use rustc_hash::FxHashMap;
 
 use super::dead_code::live_list;
 use super::pipeline::{Context, Pass};
@@ -22,6 +22,8 @@ pub(super) const PASS: Pass = Pass { name: "narrowing", run };
 
 /// How many operations deep a chain is followed.
 const DEPTH: u32 = 16;
+/// How many stores for each load make it likely that the load finds a recent one.
+const LEAST_STORES: f64 = 0.5;
 
 fn run(graph: &mut Graph, _: &mut Context) -> bool {
     split_loads(graph) | drop_extensions(graph)
@@ -45,23 +47,28 @@ impl Rules for Splits {
 
 fn split_loads(graph: &mut Graph) -> bool {
     let cfg = Cfg::new(graph);
-    let live = live_list(graph, &cfg);
-    let stored = live.iter().filter_map(|&value| match graph[value] {
-        Node::Store { place, .. } if place.width == Width::I32 => Some(place.alias),
-        _ => None,
-    });
-    let stored: FxHashSet<Alias> = stored.collect();
-    let splits = live.iter().filter_map(|&value| match graph[value] {
-        Node::Load(place) if place.width == Width::I32 && stored.contains(&place.alias) => {
-            Some((value, Width::U32))
+    let frequencies = Frequencies::new(graph, &cfg);
+    let pinned = || {
+        let with_runs =
+            |&block: &Block| graph[block].body.iter().zip(std::iter::repeat(frequencies.of(block)));
+        cfg.order().iter().flat_map(with_runs)
+    };
+    let mut stores = FxHashMap::<Alias, f64>::default();
+    for (&value, runs) in pinned() {
+        if let Node::Store { place: Place { width: Width::I32, alias, .. }, .. } = graph[value] {
+            *stores.entry(alias).or_default() += runs;
         }
-        _ => {
-            let (byte, _) = graph.as_binary_constant(And, value).filter(|it| it.1 == 0xff)?;
-            matches!(graph[byte], Node::Load(Place { width: Width::I8, .. }))
-                .then_some((byte, Width::U8))
-        }
+    }
+    let counters = pinned().filter_map(|(&value, runs)| {
+        let Node::Load(Place { width: Width::I32, alias, .. }) = graph[value] else { return None };
+        (*stores.get(&alias)? >= LEAST_STORES * runs).then_some((value, Width::U32))
     });
-    let mut splits = Splits(splits.collect());
+    let masked = live_list(graph, &cfg).into_iter().filter_map(|value| {
+        let (byte, _) = graph.as_binary_constant(And, value).filter(|it| it.1 == 0xff)?;
+        matches!(graph[byte], Node::Load(Place { width: Width::I8, .. }))
+            .then_some((byte, Width::U8))
+    });
+    let mut splits = Splits(counters.chain(masked).collect());
     if !splits.0.is_empty() {
         *graph = rewrite(graph, &cfg, &mut splits);
     }
