@@ -264,7 +264,11 @@ impl Settings {
         let class_path =
             class_path.or_else(|| std::env::var("CLASSPATH").ok().filter(|_| !is_defined));
         if !is_defined || class_path.is_some() {
-            self.set("java.class.path", &with_wildcards_expanded(&class_path.unwrap_or_default()));
+            let default = if matches!(program, Some(Program::Module(_))) { "" } else { "." };
+            self.set(
+                "java.class.path",
+                &with_wildcards_expanded(class_path.as_deref().unwrap_or(default)),
+            );
         }
         match &program {
             Some(Program::Jar(path)) => self.set("java.class.path", path),

@@ -32,7 +32,7 @@ fn duration(amount: i64, unit: fn(u64) -> Duration) -> Fallible<Duration> {
 }
 
 pub fn all_threads() -> Vec<lagotto::Rooted<lagotto::Gc<JavaThread>>> {
-    let threads = vm().threads.entries().into_iter().filter(|it| !it.1.object.get().is_null());
+    let threads = vm().threads.entries().into_iter().filter(|it| it.1.is_alive());
     threads.map(|it| lagotto::Rooted::new(it.1)).collect()
 }
 

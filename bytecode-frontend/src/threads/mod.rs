@@ -307,6 +307,11 @@ impl JavaThread {
         }
     }
 
+    /// A thread stays registered for a moment after `join` has returned.
+    pub fn is_alive(&self) -> bool {
+        self.object.get().non_null().is_some_and(|it| it.get::<i64>("eetop") != 0)
+    }
+
     pub fn is_daemon(&self) -> bool {
         self.particulars().non_null().is_none_or(|it| it.get("daemon"))
     }

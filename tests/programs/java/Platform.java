@@ -32,6 +32,14 @@ public class Platform {
 
         ThreadMXBean threads = ManagementFactory.getThreadMXBean();
         System.out.println(threads.getThreadInfo(Thread.currentThread().getId()).getThreadName() + " " + (threads.getCurrentThreadCpuTime() > 0));
+        int lingering = 0;
+        for (int i = 0; i < 200; i++) {
+            Thread brief = new Thread(() -> {});
+            brief.start();
+            brief.join();
+            for (long id : threads.getAllThreadIds()) if (id == brief.getId()) lingering++;
+        }
+        System.out.println(lingering + " " + System.getProperty("java.class.path"));
         Object[] locks = {new Object(), new Object()};
         var bothHoldOne = new java.util.concurrent.Phaser(2);
         for (int side : new int[] {0, 1}) {
