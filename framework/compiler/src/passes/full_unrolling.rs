@@ -7,7 +7,7 @@
 use lagotto_ir::{Cfg, Frequencies, Graph};
 
 use super::counted::Counted;
-use super::loops::{is_innermost, latches};
+use super::loops::is_innermost;
 use super::pipeline::{Context, Pass};
 use super::unfold::Unfolding;
 
@@ -38,14 +38,7 @@ fn run(graph: &mut Graph, context: &mut Context) -> bool {
         }
         (context.note)(PASS.name, format_args!("unrolled all {trips} trips of {size} nodes"));
         // Of the last copy only the test runs.
-        let copies: Vec<_> = (0..=trips).map(|_| unfolding.copy(&natural.blocks)).collect();
-        let mut entries = vec![entry];
-        for copy in &copies {
-            entries.iter().for_each(|&from| unfolding.redirect(from, copy[&header]));
-            entries = latches(&cfg, header).map(|latch| copy[&latch]).collect();
-            unfolding.drop_polls(copy[&header]);
-        }
-        entries.iter().for_each(|&from| unfolding.redirect(from, header));
+        unfolding.repeat(&cfg, index, vec![entry], trips + 1);
     }
     unfolding.apply(graph)
 }

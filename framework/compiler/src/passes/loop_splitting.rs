@@ -9,7 +9,7 @@
 use lagotto_ir::{Block, Cfg, Frequencies, Graph, Node, Value};
 
 use super::late_allocation::is_consumed;
-use super::loops::{latches, preheader};
+use super::loops::{enclosing, latches, preheader};
 use super::pipeline::{Context, Pass};
 use super::unfold::Unfolding;
 
@@ -71,8 +71,7 @@ fn run(graph: &mut Graph, context: &mut Context) -> bool {
         for &latch in latches(&cfg, header).filter_map(|it| trip.get(&it)) {
             unfolding.redirect(latch, again[&header]);
         }
-        let around = std::iter::successors(natural.parent, |&outer| cfg.loops()[outer].parent);
-        around.for_each(|outer| holds_split[outer] = true);
+        enclosing(&cfg, index).for_each(|outer| holds_split[outer] = true);
     }
     unfolding.apply(graph)
 }

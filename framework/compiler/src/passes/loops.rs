@@ -16,6 +16,11 @@ pub fn preheader(cfg: &Cfg, header: Block) -> Option<Block> {
     entries.next().copied().filter(|_| entries.next().is_none())
 }
 
+/// The loops around a loop, innermost first.
+pub fn enclosing(cfg: &Cfg, index: usize) -> impl Iterator<Item = usize> {
+    std::iter::successors(cfg.loops()[index].parent, |&outer| cfg.loops()[outer].parent)
+}
+
 pub fn is_innermost(cfg: &Cfg, index: usize) -> bool {
     cfg.loops()[index].blocks.iter().all(|&block| cfg.loop_of(block) == Some(index))
 }

@@ -12,7 +12,7 @@
 use lagotto_ir::{BinaryOp, Block, Cfg, Frequencies, Graph, Node, Place, Terminator, Value};
 
 use super::late_allocation::{is_consumed, late_allocation};
-use super::loops::{is_innermost, latches, preheader, trips};
+use super::loops::{enclosing, is_innermost, latches, preheader, trips};
 use super::memory::Writes;
 use super::pipeline::{Context, Pass};
 use super::unfold::Unfolding;
@@ -62,8 +62,7 @@ fn run(graph: &mut Graph, context: &mut Context) -> bool {
         if restarting.is_empty() {
             unfolding.drop_polls(copies[&header]);
         }
-        let around = std::iter::successors(natural.parent, |&outer| cfg.loops()[outer].parent);
-        around.for_each(|outer| holds_peeled[outer] = true);
+        enclosing(&cfg, index).for_each(|outer| holds_peeled[outer] = true);
     }
     unfolding.apply(graph)
 }

@@ -15,6 +15,7 @@ use lagotto_ir::{Anchor, Anchors, Block, Cfg, Graph, Node, State, Terminator, Va
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::loops::latches;
 use super::rewrite::{Substitutes, bottom_up, is_derived, tidy};
 
 /// How many nodes one pass may add by duplication.
@@ -83,6 +84,19 @@ impl Unfolding {
             self.blocks.push(copy);
         }
         copies
+    }
+
+    /// Puts so many copies of a loop's trip, without their polls, between `entries` and its header.
+    pub fn repeat(&mut self, cfg: &Cfg, index: usize, mut entries: Vec<Block>, trips: usize) {
+        let (header, blocks) = (cfg.loops()[index].header, &cfg.loops()[index].blocks);
+        // All are made first, since the entries may be among the blocks that are copied.
+        let copies: Vec<_> = (0..trips).map(|_| self.copy(blocks)).collect();
+        for copy in &copies {
+            entries.iter().for_each(|&from| self.redirect(from, copy[&header]));
+            entries = latches(cfg, header).map(|latch| copy[&latch]).collect();
+            self.drop_polls(copy[&header]);
+        }
+        entries.iter().for_each(|&from| self.redirect(from, header));
     }
 
     /// Makes `from` go to `target`, where it went to some other copy of the same block.

@@ -36,13 +36,7 @@ fn run(graph: &mut Graph, context: &mut Context) -> bool {
             continue;
         }
         (context.note)(PASS.name, format_args!("unrolled a loop of {size} nodes {bodies} times"));
-        let copies: Vec<_> = (1..bodies).map(|_| unfolding.copy(&natural.blocks)).collect();
-        for latch in latches(&cfg, header) {
-            let froms = [latch].into_iter().chain(copies.iter().map(|copy| copy[&latch]));
-            let targets = copies.iter().map(|copy| copy[&header]).chain([header]);
-            froms.zip(targets).for_each(|(from, target)| unfolding.redirect(from, target));
-        }
-        copies.iter().for_each(|copy| unfolding.drop_polls(copy[&header]));
+        unfolding.repeat(&cfg, index, latches(&cfg, header).collect(), bodies - 1);
     }
     unfolding.apply(graph)
 }
